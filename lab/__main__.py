@@ -8,10 +8,11 @@ from typing import NoReturn
 
 import click
 
-from lab import cluster, guest, host, image, install, keeper
+from lab import cluster, guest, host, image, keeper
 from lab.commands import LabError
 from lab.paths import LOGS
-from lab.progress import say
+from lab.progress import say, step
+from lab.site import new_site
 
 _PASS_THROUGH = {"ignore_unknown_options": True, "allow_interspersed_args": False}
 
@@ -31,11 +32,12 @@ def lab() -> None:
 def up(bare: bool, with_guest: bool, kube_version: str | None) -> None:
     """Start node-a and node-b, install devwarden, and leave them running."""
     with ExitStack() as stack:
-        if not bare:
-            stack.enter_context(install.building_ahead())
-        started = stack.enter_context(cluster.running(kube_version, keep=True))
-        if not bare:
-            install.install(started)
+        if bare:
+            started = stack.enter_context(cluster.running(kube_version, keep=True))
+        else:
+            site = stack.enter_context(new_site(kube_version, keep=True))
+            with (started := site.cluster).network(), step("installing devwarden"):
+                site.install(components=())
         if with_guest:
             guest.start(started)
     say(f"up. Try `python -m lab run kubectl get nodes`; end it with `python -m lab down`. Logs are in {LOGS}")
@@ -44,7 +46,7 @@ def up(bare: bool, with_guest: bool, kube_version: str | None) -> None:
 @lab.command()
 def down() -> None:
     """Remove the cluster, or what a crash left of it. The cache and the logs stay."""
-    _require_lab()
+    host.require()
     keeper.down()
 
 
@@ -52,7 +54,7 @@ def down() -> None:
 @click.argument("command", nargs=-1, required=True)
 def run(command: tuple[str, ...]) -> None:
     """Run COMMAND against the cluster, with kubectl on PATH."""
-    _require_lab()
+    host.require()
     current = cluster.attach()
     _become(current.command(*command), current)
 
@@ -62,7 +64,7 @@ def run(command: tuple[str, ...]) -> None:
 @click.argument("command", nargs=-1, required=True)
 def on(node: str, command: tuple[str, ...]) -> None:
     """Run COMMAND on NODE, for example: on node-a mknod /dev/ttyUSB0 c 1 5"""
-    _require_lab()
+    host.require()
     current = cluster.attach()
     if node == guest.NAME:
         result = guest.Guest(current).run(*command, check=False)
@@ -81,7 +83,7 @@ def on(node: str, command: tuple[str, ...]) -> None:
 def build_image(tag: str, base: str | None, local_base: bool) -> None:
     """Build the devwarden image from this checkout."""
     if local_base:
-        _require_lab()
+        host.require()
         built = image.for_lab()
         click.echo(f"{built.name} {built.archive}")
     else:
@@ -94,11 +96,6 @@ def demo() -> None:
     """Show devwarden at work, and check each step."""
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Or gRPC's own notes would land in the story.
     sys.exit(importlib.import_module("lab.demo").main())
-
-
-def _require_lab() -> None:
-    if reason := host.obstacle():
-        raise LabError(reason)
 
 
 def _become(command: list[str], current: cluster.Cluster) -> NoReturn:

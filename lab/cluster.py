@@ -88,8 +88,7 @@ def running(kube_version: str | None = None, cpu_manager: str = "none", *, keep:
     the cluster up until `lab down`.
     """
     version = programs.chosen_version(kube_version)
-    if reason := host.obstacle():
-        raise LabError(reason)
+    host.require()
     _fetch(version)
     kubelet = {} if cpu_manager == "none" else {"cpuManagerPolicy": cpu_manager, "reservedSystemCPUs": "0"}
     with keeper.keeping() as detach:

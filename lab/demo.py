@@ -3,13 +3,12 @@
 import os
 
 from core.errors import UserError
-from lab import demo_devices, demo_power, host, install
-from lab.cluster import running
+from lab import demo_devices, demo_power, host
 from lab.commands import LabError
 from lab.demo_context import borrowed
 from lab.progress import step
 from lab.simulated_stage import SIMULATED, simulation
-from lab.site import Site
+from lab.site import new_site
 from lab.stage import LabStage
 from lab.story import Story
 
@@ -30,16 +29,14 @@ def main() -> int:
 
 
 def _real(story: Story) -> None:
-    with install.building_ahead(), running() as cluster:
-        site = Site(cluster, install.load_images(cluster))
-        with cluster.network():
-            with step("installing devwarden"):
-                site.install(("fake-root", "power"))
-            story.chapter("A real two-node Kubernetes runs devwarden, from the shipped manifests and image")
-            story.tell("Only the hardware is made up: each node has a generated /dev and /sys.")
-            story.show(cluster.kubectl("get", "pods", "--namespace=devwarden-system").stdout)
-            demo_devices.act(LabStage(site), story)
-            demo_power.act(site, story)
+    with new_site() as site, site.cluster.network():
+        with step("installing devwarden"):
+            site.install(("fake-root", "power"))
+        story.chapter("A real two-node Kubernetes runs devwarden, from the shipped manifests and image")
+        story.tell("Only the hardware is made up: each node has a generated /dev and /sys.")
+        story.show(site.cluster.kubectl("get", "pods", "--namespace=devwarden-system").stdout)
+        demo_devices.act(LabStage(site), story)
+        demo_power.act(site, story)
 
 
 def _borrowed(story: Story, context: str) -> None:

@@ -18,13 +18,12 @@ import msgspec
 import yaml
 
 from core.documents import dump
-from core.names import API_VERSION, NAMESPACE
+from core.names import API_VERSION
 from fakedev.usb import UsbDevice
-from lab import workloads
+from lab import rollout, workloads
 from lab.client import Client, is_ready
 from lab.commands import LabError, run, wait_for
 from lab.control_plane import ControlPlane
-from lab.install import is_rolled_out
 from lab.paths import CHECKOUT
 from lab.progress import step
 from lab.stage import ask_bundled_extender
@@ -180,13 +179,9 @@ def _install(stage: ContextStage, install: list[Manifest]) -> None:
     for daemon_set in (each for each in install if each["kind"] == "DaemonSet"):
         daemon_set["spec"]["template"]["spec"]["affinity"] = affinity
 
-    def up() -> bool:
-        parts = (stage.client.items(kind, namespace=NAMESPACE) for kind in ("Deployment", "DaemonSet"))
-        return all(is_rolled_out(each) for items in parts for each in items)
-
     with step("installing devwarden"):
         stage.client.plane.kubectl("create", "--filename=-", stdin=dump(install))
-        wait_for(f"the pods in {NAMESPACE} to be ready", up, _PULL_SECONDS, interval=0.5)
+        rollout.wait_until_up(stage.client, _PULL_SECONDS)
 
 
 def _delete(plane: ControlPlane, manifests: list[Manifest], what: str) -> None:

@@ -5,7 +5,7 @@ import shutil
 import sys
 
 from lab import cgroups
-from lab.commands import run
+from lab.commands import LabError, run
 
 
 def obstacle() -> str | None:
@@ -21,3 +21,8 @@ def obstacle() -> str | None:
     if trial.returncode:
         return f"the lab's nodes need namespaces, which this machine refuses ({trial.stderr.strip()})"
     return cgroups.obstacle()
+
+
+def require() -> None:
+    if reason := obstacle():
+        raise LabError(reason)

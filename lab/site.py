@@ -1,6 +1,7 @@
 """The lab with devwarden installed and a generated device tree on each node. Use it within `cluster.network()`."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import yaml
 from core.documents import dump
 from core.names import NAMESPACE
 from fakedev.tree import RECORD, Tree
-from lab import install
+from lab import archives, host, image, rollout
 from lab.client import Client, is_ready, wait_for_value
-from lab.cluster import Cluster
+from lab.cluster import Cluster, running
 from lab.commands import LabError, wait_for
+from lab.progress import step
 from lab.workloads import Manifest
 
 FAKE_ROOT = "/var/lib/devwarden-fake"
@@ -53,16 +55,7 @@ class Site(Client):
         self._installed = None
 
     def wait_until_up(self, timeout: float = 120) -> None:
-        def up() -> bool:
-            workloads = [each for kind in ("Deployment", "DaemonSet") for each in self.items(kind, namespace=NAMESPACE)]
-            # An old webhook answers on its open connections until it has ended.
-            leaving = any("deletionTimestamp" in pod["metadata"] for pod in self.items("Pod", namespace=NAMESPACE))
-            return all(map(install.is_rolled_out, workloads)) and not leaving
-
-        try:
-            wait_for("devwarden to be up", up, timeout, interval=0.2)
-        except LabError:
-            install.wait_until_rolled_out(self.cluster, timeout=0)  # Raises, with the pods' logs.
+        rollout.wait_until_up(self, timeout)
 
     def tree(self, node: str) -> Tree:
         """The node's generated devices. Their files read as /dev/zero does."""
@@ -141,6 +134,19 @@ class Site(Client):
         for node in self.cluster.nodes:
             if (self.root(node) / RECORD).exists():
                 Tree.create(self.root(node), nodes=True)
+
+
+@contextmanager
+def new_site(kube_version: str | None = None, *, keep: bool = False) -> Iterator[Site]:
+    """Starts a cluster as `running` does, with this checkout's image and the scheduler's on every node."""
+    host.require()
+    with ThreadPoolExecutor(1) as ahead:
+        building = ahead.submit(image.for_lab)  # A cold build overlaps the start of the cluster.
+        with running(kube_version, keep=keep) as cluster:
+            built = building.result()
+            with step("loading the images on the nodes"):
+                cluster.load(built, archives.kube_scheduler(cluster.kube_version))
+            yield Site(cluster, built.name)
 
 
 def _identity(manifest: Manifest) -> tuple[str, str]:

@@ -18,13 +18,12 @@ from core.names import NAMESPACE, REFUSAL_PREFIX
 from fakedev.files import DeviceFile
 from fakedev.tree import Tree
 from fakedev.usb import UsbDevice
-from lab import install, workloads
+from lab import workloads
 from lab.client import is_running
-from lab.cluster import running
 from lab.commands import LabError, wait_for
 from lab.paths import LOGS
 from lab.progress import say
-from lab.site import Site
+from lab.site import Site, new_site
 
 USES_LAB = True
 
@@ -42,11 +41,10 @@ _SETTLE_SECONDS = 3
 
 def run(quick: bool) -> list[Row]:
     moves, repetitions, idle_seconds = (2, 1, 5) if quick else (10, 5, 60)
-    with install.building_ahead(), running() as cluster, cluster.network():
-        site = Site(cluster, install.load_images(cluster))
+    with new_site() as site, site.cluster.network():
         _audit(site)
         site.install()
-        for node in cluster.nodes:
+        for node in site.cluster.nodes:
             Tree.create(site.root(node), nodes=True, devices=agents.devices(node))
         site.tree("node-a").plug(_STICK)
         site.create(*agents.POOLS, workloads.pool("stick", _STICKS, health=_STEADY))

@@ -8,11 +8,10 @@ import time
 
 from bench.figures import Row
 from core.names import ids_variable
-from lab import cpus, install
+from lab import cpus
 from lab.client import wait_for_value
-from lab.cluster import running
 from lab.commands import wait_for
-from lab.site import Site
+from lab.site import Site, new_site
 from lab.workloads import pod
 
 USES_LAB = True
@@ -26,8 +25,7 @@ echo $started $pinned"""
 
 
 def run(quick: bool) -> list[Row]:
-    with install.building_ahead(), running() as cluster, cluster.network():
-        site = Site(cluster, install.load_images(cluster))
+    with new_site() as site, site.cluster.network():
         site.install(("fake-root", "power"))
         return measure(site, 1 if quick else 7)
 

@@ -7,14 +7,13 @@ from pathlib import Path
 import click
 import msgspec
 
-from lab import cluster, install
 from lab.chaos import bugs, checker
 from lab.chaos.history import History
 from lab.chaos.run import HISTORY_FILE, Run
 from lab.chaos.summary import summary, timeline
 from lab.commands import LabError
 from lab.paths import CACHE
-from lab.site import Site
+from lab.site import new_site
 
 
 @click.command()
@@ -37,12 +36,10 @@ def chaos(seed: int, minutes: float, planted: tuple[str, ...], explain: bool) ->
 
 def _run(seed: int, minutes: float, planted: tuple[str, ...], folder: Path) -> History:
     logging.getLogger("core.cache").setLevel(logging.ERROR)  # The run's own watch breaks with the API server.
-    with install.building_ahead(), cluster.running() as started:
-        site = Site(started, install.load_images(started))
-        with started.network():
-            site.install()
-            bugs.plant(site, planted)
-            return Run(site, seed, folder).last(minutes)
+    with new_site() as site, site.cluster.network():
+        site.install()
+        bugs.plant(site, planted)
+        return Run(site, seed, folder).last(minutes)
 
 
 def _load(file: Path) -> History:

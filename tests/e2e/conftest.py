@@ -5,9 +5,8 @@ import itertools
 import pytest
 
 from core.names import NAMESPACE
-from lab import host, install
-from lab.cluster import running
-from lab.site import Site
+from lab import host
+from lab.site import new_site
 
 _NUMBERS = itertools.count(1)
 
@@ -16,8 +15,8 @@ _NUMBERS = itertools.count(1)
 def lab():
     if reason := host.obstacle():
         pytest.skip(reason)
-    with install.building_ahead(), running() as cluster:
-        yield Site(cluster, install.load_images(cluster))
+    with new_site() as site:
+        yield site
 
 
 @pytest.fixture

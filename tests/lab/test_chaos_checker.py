@@ -1,4 +1,4 @@
-"""The chaos run's decisions, on histories written by hand. None of this needs a cluster."""
+"""The chaos run's decisions, on made-up histories. None of this needs a cluster."""
 
 from itertools import islice
 
