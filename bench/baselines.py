@@ -15,7 +15,7 @@ import flask
 import msgspec
 
 from core import http
-from core.status_server import parse_address
+from core.listening import parse_address
 from core.tls import TlsFiles
 
 

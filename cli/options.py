@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -17,6 +18,12 @@ log_level = click.option(
     type=click.Choice(["all", "debug", "info", "warn", "error", "none"], case_sensitive=False),
     default="info",
     show_default=True,
+)
+
+tls_dir = click.option(
+    "--tls-dir",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Holds tls.crt and tls.key, which are read again when they change. Without it, plain HTTP.",
 )
 
 

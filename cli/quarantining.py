@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from cli.inspecting.devices import DeviceRow, list_devices
 from cli.inspecting.pools import require_node
 from cli.inspecting.snapshot import Snapshot
-from cli.inspecting.wording import nearest, some
 from core.api import Api
 from core.errors import UserError
 from core.reports import NODE_DEVICES, Quarantine
+from core.wording import nearest, some
 
 
 def to_quarantine(snapshot: Snapshot, name: str, node: str | None) -> list[DeviceRow]:

@@ -30,7 +30,7 @@ class _Lease(Object, frozen=True):
     spec: _LeaseSpec = _LeaseSpec()
 
 
-_LEASES = Kind("coordination.k8s.io/v1", "Lease", "leases", _Lease)
+LEASES = Kind("coordination.k8s.io/v1", "Lease", "leases", _Lease)
 
 
 class Election:
@@ -61,8 +61,8 @@ class Election:
                 log.warning("cannot hand back the lease: %s", error)
 
     def _stand(self) -> None:
-        lease = self._api.get(_LEASES, _KEY) or self._api.create(
-            _LEASES, {"metadata": {"namespace": NAMESPACE, "name": _NAME}}
+        lease = self._api.get(LEASES, _KEY) or self._api.create(
+            LEASES, {"metadata": {"namespace": NAMESPACE, "name": _NAME}}
         )
         now = time.monotonic()
         if lease.metadata.resource_version != self._seen_version:
@@ -78,4 +78,4 @@ class Election:
 
     def _write(self, spec: dict[str, object]) -> None:
         body = {"metadata": {"resourceVersion": self._seen_version}, "spec": spec}
-        self._seen_version = self._api.patch(_LEASES, _KEY, body).metadata.resource_version
+        self._seen_version = self._api.patch(LEASES, _KEY, body).metadata.resource_version

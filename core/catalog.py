@@ -6,16 +6,16 @@ spec, and of two pools that claim one name the older wins.
 
 import dataclasses
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from core.cache import Cache, Caches
-from core.meta import Struct
+from core.meta import Struct, oldest_first
 from core.pools import DEVICE_POOLS, DevicePool, Flap, HealthPolicy, OnLoss, PoolSpec
 from core.power import POWER_CONFIGS, POWER_PROFILES, PowerConfig, PowerProfile
-from core.power_catalog import Objections, Power, Profile, oldest_first, power_in_force
+from core.power_catalog import Objections, Power, Profile, power_in_force
 from core.validation import problems
 
 MAX_POOLS = 256
@@ -65,6 +65,10 @@ class Catalog:
     def find(self, name: str) -> Pool | None:
         """The pool with this resource name or alias."""
         return self.pools.get(self.aliases.get(name, name))
+
+    def pooled(self, demand: Mapping[str, int]) -> dict[str, int]:
+        """What a pod asks of pools, sorted, so that equal pods get equal reasons."""
+        return {resource: wanted for resource, wanted in sorted(demand.items()) if resource in self.pools}
 
     def _admit(self, pool: DevicePool) -> None:
         name = pool.metadata.name

@@ -5,7 +5,6 @@ one into a 4xx, and measures requests. On SIGTERM, requests in flight are answer
 """
 
 import logging
-import socket
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -18,9 +17,8 @@ from gunicorn.http.errors import ParseException
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Histogram, generate_latest
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
-from core.errors import UserError
+from core.listening import listener
 from core.signals import stop_event
-from core.status_server import parse_address
 from core.text import printable
 from core.tls import STALL_SECONDS, TlsFiles
 
@@ -69,18 +67,8 @@ def serve(app: flask.Flask, listen: str, tls: TlsFiles | None, start: Callable[[
             return
         tls.context()
         settings |= {"certfile": str(tls.certificate), "ssl_context": lambda _config, _default: tls.context()}
+    # Bound here because gunicorn would retry for seconds, and takes no address to mean IPv4 alone.
     _Server(app, settings | {"bind": f"fd://{listener(listen).detach()}"}).run()
-
-
-def listener(listen: str) -> socket.socket:
-    """Binds here because gunicorn would retry for seconds, and takes no address to mean IPv4 alone."""
-    host, port = parse_address(listen)
-    both = not host and socket.has_dualstack_ipv6()
-    family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family, dualstack_ipv6=both, backlog=1024)
-    except OSError as error:
-        raise UserError(f"cannot listen on {listen}: {error.strerror}; choose another address") from error
 
 
 def _await_certificate(tls: TlsFiles) -> bool:

@@ -4,7 +4,7 @@ Structs declare only the fields that devwarden reads. The rest is skipped while 
 caches small and tolerates fields from newer releases. So never write a decoded object back: patch it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Generic, Literal, TypeVar
@@ -106,6 +106,10 @@ class Kind(Generic[T_co]):
 
 def object_key(namespace: str, name: str) -> str:
     return f"{namespace}/{name}" if namespace else name
+
+
+def oldest_first(objects: Iterable[T]) -> list[T]:
+    return sorted(objects, key=lambda each: (each.metadata.creation_timestamp or "", each.metadata.name))
 
 
 def find_condition(conditions: tuple[Condition, ...], kind: str) -> Condition | None:

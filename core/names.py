@@ -9,7 +9,8 @@ GROUP = "devwarden.io"
 API_VERSION = f"{GROUP}/v1alpha1"
 NAMESPACE = "devwarden-system"
 SCHEDULER = "devwarden"
-AGENT_SELECTOR = "app.kubernetes.io/name=devwarden,app.kubernetes.io/component=plugin"
+PARTS_SELECTOR = "app.kubernetes.io/name=devwarden"
+AGENT_SELECTOR = f"{PARTS_SELECTOR},app.kubernetes.io/component=plugin"
 
 # A limit of zero that marks a device pod, so that one `managedResources` entry covers every pool.
 MANAGED_RESOURCE = f"{GROUP}/managed"

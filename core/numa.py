@@ -12,7 +12,7 @@ from core.reports import ResourceCounts
 def confined(demand: Mapping[str, int], catalog: Catalog) -> bool:
     """Whether a pod with this demand asks for a pool that needs a single NUMA node."""
     pools = (catalog.pools[resource] for resource in demand if resource in catalog.pools)
-    return any(group.cpus and group.cpus.single_numa_node for pool in pools for group in pool.spec.groups)
+    return any(selector.single_numa_node for pool in pools for selector in pool.spec.cpu_selectors)
 
 
 def refusal(demand: Mapping[str, int], counts: Mapping[str, ResourceCounts]) -> str:

@@ -6,6 +6,8 @@ from typing import Any
 from core.meta import Condition, Kind, Object, Struct, is_true
 from core.quantities import whole_number
 
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+
 Amounts = dict[str, str | int | float]
 
 
@@ -89,7 +91,7 @@ class Pod(Object, frozen=True):
 
     @property
     def mirror(self) -> bool:
-        return "kubernetes.io/config.mirror" in self.metadata.annotations
+        return MIRROR_ANNOTATION in self.metadata.annotations
 
     @property
     def virtual_machine(self) -> str:

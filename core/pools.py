@@ -171,6 +171,13 @@ class PoolSpec(Struct, frozen=True):
     def loss_action(self) -> Action:
         return self.on_loss.action or ("Report" if self.external else "Evict")
 
+    @property
+    def cpu_selectors(self) -> list[CpuSelector]:
+        return [group.cpus for group in self.groups if group.cpus]
+
+
+Conditions = Annotated[tuple[Condition, ...], doc("`Accepted` is false, with the reason, for a bad edit.")]
+
 
 class PoolStatus(Struct, frozen=True):
     resource: Annotated[str, doc("The resource that the pool is served as.")] = ""
@@ -180,7 +187,7 @@ class PoolStatus(Struct, frozen=True):
     healthy: Annotated[int, doc("Shares that are offered to the kubelet.")] = 0
     used: Annotated[int, doc("Shares that pods hold.")] = 0
     free: Annotated[int, doc("Shares on which a pod would be scheduled now.")] = 0
-    conditions: Annotated[tuple[Condition, ...], doc("`Accepted` is false, with the reason, for a bad edit.")] = ()
+    conditions: Conditions = ()
     last_good_spec: Annotated[PoolSpec | None, doc("What is served while `spec` has a mistake.")] = None
     shared_serials: Annotated[tuple[str, ...], doc("Serial numbers that have been seen on two devices at once.")] = ()
 

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import field
 
-from core.meta import Condition, Kind, LabelSelector, Object, Struct
+from core.meta import Kind, LabelSelector, Object, Struct
 from core.names import API_VERSION, GROUP
-from core.pools import Count, doc
+from core.pools import Conditions, Count, doc
 
 PROFILE_ANNOTATION = f"{GROUP}/power-profile"
 """For the pod. With `.<container>` appended, for one container."""
@@ -29,7 +29,6 @@ PREFERENCES = {
     "": Preference(100, 0),
 }
 
-Conditions = Annotated[tuple[Condition, ...], doc("`Accepted` is false, with the reason, for a bad edit.")]
 Errors = Annotated[tuple[str, ...], doc("What keeps it from being applied, and where.")]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from core.meta import LabelRequirement, LabelSelector, Struct, T
+from core.meta import LabelRequirement, LabelSelector, Struct, oldest_first
 from core.power import PREFERENCES, PowerConfig, PowerConfigSpec, PowerProfile, PowerProfileSpec
 from core.power_validation import check_config, check_profile
 from core.validation import Problem
@@ -61,10 +61,6 @@ def power_in_force(
 def built_in(name: str) -> PowerProfileSpec | None:
     epp = name.replace("-", "_", 1)
     return PowerProfileSpec(epp=epp) if epp and epp in PREFERENCES else None
-
-
-def oldest_first(objects: Iterable[T]) -> list[T]:
-    return sorted(objects, key=lambda each: (each.metadata.creation_timestamp or "", each.metadata.name))
 
 
 def _config(configs: Iterable[PowerConfig], objections: Objections) -> Power | None:

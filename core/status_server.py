@@ -1,6 +1,5 @@
 """/health, /ready and /metrics, for the parts that serve no other HTTP."""
 
-import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,19 +8,10 @@ from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from core.errors import UserError
+from core.listening import listener
 
 
-def parse_address(listen: str) -> tuple[str, int]:
-    """Reads `host:port` as Go does: the host may be empty, or an IPv6 address in brackets."""
-    host, colon, port = listen.rpartition(":")
-    if not (colon and port.isdecimal() and int(port) < 65536):
-        raise UserError(f"cannot listen on {listen!r}: write host:port, or :8080 for every address")
-    return host.strip("[]"), int(port)
-
-
-def serve_status(listen: str, *, alive: Callable[[], bool], ready: Callable[[], bool]) -> ThreadingHTTPServer:
-    host, port = parse_address(listen)
+def serve_status(listen: str, *, alive: Callable[[], bool], ready: Callable[[], bool]) -> None:
     probes = {"/health": alive, "/ready": ready}
 
     class Handler(BaseHTTPRequestHandler):
@@ -43,14 +33,8 @@ def serve_status(listen: str, *, alive: Callable[[], bool], ready: Callable[[], 
         def log_message(self, format: str, *args: Any) -> None:
             """Probes would drown the log."""
 
-    class Server(ThreadingHTTPServer):
-        address_family = (
-            socket.AF_INET6 if ":" in host or (not host and socket.has_dualstack_ipv6()) else socket.AF_INET
-        )
-
-    try:
-        server = Server((host, port), Handler)
-    except OSError as error:
-        raise UserError(f"cannot listen on {listen}: {error.strerror}; choose another with --listen") from error
+    bound = listener(listen)
+    server = ThreadingHTTPServer(bound.getsockname(), Handler, bind_and_activate=False)
+    server.socket.close()
+    server.socket = bound
     threading.Thread(target=server.serve_forever, args=(3600,), name="status", daemon=True).start()
-    return server

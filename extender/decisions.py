@@ -9,15 +9,9 @@ from itertools import filterfalse, repeat
 from core import numa
 from core.catalog import Catalog
 from core.names import REFUSAL_PREFIX
-from core.pods import PodSpec
 from extender.index import MAX_SCORE, Index
 
 Demand = Mapping[str, int]
-
-
-def pooled_demand(pod: PodSpec, catalog: Catalog) -> Demand:
-    """What the pod asks of pools, sorted, so that equal pods get equal reasons."""
-    return {resource: wanted for resource, wanted in sorted(pod.demand.items()) if resource in catalog.pools}
 
 
 def unfit(names: Sequence[str], demand: Demand, index: Index) -> dict[str, str]:

@@ -8,6 +8,7 @@ from core import http
 from core.api import Api
 from core.cache import Caches
 from core.catalog import LiveCatalog
+from core.listening import listener
 from core.status_server import serve_status
 from core.tls import TlsFiles
 from extender.index import Index
@@ -22,7 +23,7 @@ def run(api: Api, listen: str, tls: TlsFiles | None, status_listen: str | None) 
     app = application(LiveCatalog(caches), Index(caches), lambda: caches.fresh)
     if status_listen:
         # The worker binds it, where a bad address would be a crash and not a message.
-        http.listener(status_listen).close()
+        listener(status_listen).close()
 
     def start() -> None:
         caches.start(api)

@@ -29,7 +29,7 @@ class Verbs:
             _FILTERS.labels("stale").inc()
             return wire.Filtered(error=_STALE)
         catalog, names = self._catalog.current, request.names()
-        demand = decisions.pooled_demand(request.pod.spec, catalog)
+        demand = catalog.pooled(request.pod.spec.demand)
         unfit = decisions.unfit(names, demand, self._index)
         misaligned = decisions.misaligned(names, demand, catalog, self._index)
         misaligned = {name: reason for name, reason in misaligned.items() if name not in unfit}
@@ -43,7 +43,7 @@ class Verbs:
         request = msgspec.json.decode(body, type=wire.Candidates)
         self._require_fresh()
         catalog, names = self._catalog.current, request.names()
-        demand = decisions.pooled_demand(request.pod.spec, catalog)
+        demand = catalog.pooled(request.pod.spec.demand)
         return wire.ranking(names, decisions.scores(names, demand, catalog, self._index))
 
     def preempt(self, body: bytes) -> wire.Preempted:
@@ -51,9 +51,7 @@ class Verbs:
         request = msgspec.json.decode(body, type=wire.Preemption)
         self._require_fresh()
         victims = request.victims()
-        unfit = decisions.unfit(
-            list(victims), decisions.pooled_demand(request.pod.spec, self._catalog.current), self._index
-        )
+        unfit = decisions.unfit(list(victims), self._catalog.current.pooled(request.pod.spec.demand), self._index)
         # The scheduler fails the whole call over a node without victims.
         return wire.Preempted({name: chosen for name, chosen in victims.items() if chosen.pods and name not in unfit})
 

@@ -41,7 +41,7 @@ class Triggers:
             self._inotify = INotify(nonblocking=True)
             self._selector.register(self._inotify, selectors.EVENT_READ, _files_changed)
         except OSError as error:
-            log.warning("Cannot watch files: raise fs.inotify.max_user_instances", extra={"error": str(error)})
+            log.warning("cannot watch files: raise fs.inotify.max_user_instances", extra={"error": str(error)})
         try:
             self._sources.append(uevents := _open_uevents())
             self._selector.register(uevents, selectors.EVENT_READ, _hardware_changed)
@@ -68,7 +68,7 @@ class Triggers:
                 self._inotify.rm_watch(watch)
         fresh = [errors[folder] for folder in errors.keys() - self._failed]
         if refused := [error for error in fresh if not isinstance(error, FileNotFoundError | NotADirectoryError)]:
-            log.warning("Cannot watch some folders: see fs.inotify.max_user_watches", extra={"error": str(refused[0])})
+            log.warning("cannot watch some folders: see fs.inotify.max_user_watches", extra={"error": str(refused[0])})
         is_new = bool(watches - self._watches or fresh)
         self._watches, self._failed = watches, set(errors)
         return is_new

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from core.modules import modules_in
+from core.pods import MIRROR_ANNOTATION
 from webhook.draft import Context, Draft, Json, RefusalError
 from webhook.workloads import Workload
 
@@ -22,7 +23,7 @@ class Verdict:
 def on_pod(pod: Json, context: Context) -> Verdict:
     draft = Draft(pod)
     # A mirror pod only pictures one that the kubelet already runs, so a change would make it lie.
-    if "kubernetes.io/config.mirror" in draft.annotations:
+    if MIRROR_ANNOTATION in draft.annotations:
         return Verdict()
     try:
         for rule in _RULES:

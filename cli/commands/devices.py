@@ -39,7 +39,7 @@ def command(
       devwarden devices zigbee --watch
       devwarden devices --health missing --health unhealthy
     """
-    from cli.inspecting import reading, tables
+    from cli.inspecting import reading, tables, watching
     from cli.inspecting.devices import Filter
     from cli.inspecting.pools import named_pool, require_node
     from cli.inspecting.snapshot import Snapshot
@@ -54,7 +54,7 @@ def command(
     if watch:
         with reading.Live(api, everything=False) as live:
             snapshot = live.next()
-            tables.watch_devices(live, snapshot, wanted(snapshot), output)
+            watching.watch_devices(live, snapshot, wanted(snapshot), output)
         return
     snapshot = reading.read(api, pods=False)
     rows = wanted(snapshot).apply(snapshot)

@@ -7,11 +7,7 @@ from cli import options
 
 @click.command("extender")
 @click.option("--listen", default="127.0.0.1:8888", show_default=True, help="For the scheduler's calls.")
-@click.option(
-    "--tls-dir",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Holds tls.crt and tls.key, which are read again when they change. Without it, plain HTTP.",
-)
+@options.tls_dir
 @click.option(
     "--client-ca",
     type=click.Path(dir_okay=False, path_type=Path),

@@ -23,10 +23,10 @@ def command(
     """
     from cli import quarantining
     from cli.inspecting import reading
-    from cli.inspecting.wording import some
     from cli.output import print_line, warn
     from core.api import Api
     from core.reports import Quarantine
+    from core.wording import some
 
     api = Api.connect(kubeconfig, context)
     snapshot = reading.read(api, pods=False)

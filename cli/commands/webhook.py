@@ -8,11 +8,7 @@ from core.names import SCHEDULER
 
 @click.command("webhook")
 @click.option("--listen", default=":8443", show_default=True, help="For reviews, /health, /ready and /metrics.")
-@click.option(
-    "--tls-dir",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Holds tls.crt and tls.key, which are read again when they change. Without it, plain HTTP.",
-)
+@options.tls_dir
 @click.option(
     "--scheduler-name",
     default=SCHEDULER,

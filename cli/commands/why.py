@@ -31,10 +31,10 @@ def command(pod: str, namespace: str | None, output: str, kubeconfig: str | None
     from cli.inspecting import reading
     from cli.inspecting.fitting import SUBJECTS
     from cli.inspecting.why import explain
-    from cli.inspecting.wording import some
     from cli.output import print_data, warn
     from core.api import Api
     from core.validation import DOMAIN
+    from core.wording import some
 
     api = Api.connect(kubeconfig, context)
     name, namespace = pod.removeprefix("pod/").removeprefix("pods/"), namespace or api.namespace
@@ -57,8 +57,8 @@ def command(pod: str, namespace: str | None, output: str, kubeconfig: str | None
 
 def _print(explanation: "Explanation") -> None:
     """Nodes with the same findings are told of together, and those with the most particular ones first."""
-    from cli.inspecting.wording import counted, some
     from cli.output import print_line
+    from core.wording import counted, some
 
     print_line((explanation.pod, "bold"), f" {explanation.summary}.")
     if explanation.findings:

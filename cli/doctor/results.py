@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cli.inspecting.snapshot import Snapshot
-from cli.inspecting.wording import some
 from core.api import Api
 from core.meta import Struct
+from core.wording import some
 
 Status = Literal["ok", "warn", "fail", "skip"]
 

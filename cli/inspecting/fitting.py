@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from cli.inspecting.devices import DeviceRow, list_devices
 from cli.inspecting.snapshot import Snapshot
-from cli.inspecting.wording import age, some
 from core import numa
 from core.catalog import Pool
 from core.meta import Struct
 from core.nodes import Node, Taint
 from core.pods import PODS, Container, Pod, PodSpec
 from core.standing import closure
+from core.wording import age, some
 
 _DOCTOR = "run `devwarden doctor`"
 _DEVICES_NAMED = 3

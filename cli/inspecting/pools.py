@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from cli.inspecting.snapshot import Snapshot
-from cli.inspecting.wording import nearest, some
 from core.catalog import Pool
 from core.errors import UserError
 from core.inventory import Stock, add_up
 from core.meta import Struct
+from core.wording import nearest, some
 
 
 class NodeCounts(Struct, frozen=True):

@@ -17,7 +17,7 @@ from core.catalog import Catalog
 from core.errors import UserError
 from core.events import EVENT_SOURCE, EVENTS, Event
 from core.meta import Kind
-from core.names import NAMESPACE
+from core.names import NAMESPACE, PARTS_SELECTOR
 from core.nodes import NODES
 from core.pods import PODS
 from core.pools import DEVICE_POOLS
@@ -45,7 +45,7 @@ _PARTS = Source(
     PODS,
     f"you may not list pods in {NAMESPACE}, so whether agents run is the controller's word",
     namespace=NAMESPACE,
-    labels="app.kubernetes.io/name=devwarden",
+    labels=PARTS_SELECTOR,
 )
 _PODS = Source(
     PODS,

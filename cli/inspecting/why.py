@@ -6,9 +6,9 @@ from cli.inspecting.access import barrier
 from cli.inspecting.devices import list_devices
 from cli.inspecting.fitting import Finding, Subject, ailment, obstacles
 from cli.inspecting.snapshot import Snapshot
-from cli.inspecting.wording import counted, nearest, some
 from core.meta import Struct, find_condition
 from core.names import SCHEDULER
+from core.wording import counted, nearest, some
 
 _RECREATE = "delete the pod, and have it made again"
 

@@ -1,6 +1,6 @@
 """Converts Kubernetes Power Manager's objects. Profiles keep their resource names, so pods run unchanged."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import chain, count
 
 import msgspec
@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from core.api import Api, ApiError
 from core.cpulists import MAX_CPUS, format_cpus
-from core.documents import Decoder, Value, suggestion, value_of
+from core.documents import Decoder, Value, refuse, suggestion, value_of
 from core.meta import LabelRequirement, LabelSelector, Struct
 from core.names import API_VERSION
 from core.power import PowerConfigSpec, PowerProfileSpec
 from core.power_catalog import built_in
 from core.power_validation import check_config, check_profile
 from core.text import printable
-from core.validation import DOMAIN, Problem
+from core.validation import DOMAIN
 
 _DOMAIN = "power.intel.com"
 _CONVERTED = ("PowerConfig", "PowerProfile", "PowerWorkload", "CStates")
@@ -104,7 +104,7 @@ def _by_kind(documents: list[Value], decoder: Decoder) -> list[list[Value]]:
 def _config(document: Value, decoder: Decoder) -> PowerConfigSpec:
     old = decoder.decode(document.at("spec"), _Config, "`spec`")
     spec = PowerConfigSpec(old.power_node_selector, old.power_profiles, old.custom_devices, _DOMAIN)
-    _refuse(check_config(spec), document)
+    refuse(check_config(spec), document)
     return spec
 
 
@@ -117,7 +117,7 @@ def _profiles(documents: list[Value], decoder: Decoder) -> dict[str, PowerProfil
         if name in profiles:
             raise document.at("spec", "name").mistake(f"two profiles are called {name}: rename one")
         profiles[name] = PowerProfileSpec(name, old.min, old.max, old.epp, old.governor, old.shared)
-        _refuse(check_profile(profiles[name], name), document)
+        refuse(check_profile(profiles[name], name), document)
     return profiles
 
 
@@ -225,8 +225,3 @@ def _manifest(kind: str, name: str, spec: PowerConfigSpec | PowerProfileSpec) ->
 
 def _name(document: Value) -> str:
     return printable(document.at("metadata", "name").text, 60)
-
-
-def _refuse(problems: Iterator[Problem], document: Value) -> None:
-    if problem := next(problems, None):
-        raise document.at(*problem.place).mistake(printable(str(problem), 400))

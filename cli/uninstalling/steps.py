@@ -5,29 +5,28 @@ from collections.abc import Callable, Sized
 from typing import TypeVar
 
 from certs import bundle, secret
-from cli.inspecting.wording import counted, some
 from cli.output import print_line, print_table, warn
 from cli.uninstalling.holdings import changes, held
 from cli.uninstalling.objects import delete_all, listed, shipped
+from controller.election import LEASES
 from controller.recreation import is_replaced, recreate
 from core.api import Api
 from core.catalog import Catalog
 from core.errors import UserError
 from core.meta import Kind, Object
-from core.names import AGENT_SELECTOR, NAMESPACE, SCHEDULER
+from core.names import AGENT_SELECTOR, NAMESPACE, PARTS_SELECTOR, SCHEDULER
 from core.nodes import NODES
 from core.pods import PODS, Pod
 from core.pools import DEVICE_POOLS
 from core.power import POWER_CONFIGS, POWER_PROFILES
 from core.reports import NODE_DEVICES
 from core.standing import silence
+from core.wording import counted, some
 
 Left = TypeVar("Left", bound=Sized)
 
 _DAEMON_SETS = Kind("apps/v1", "DaemonSet", "daemonsets", Object)
-_LEASES = Kind("coordination.k8s.io/v1", "Lease", "leases", Object)
 _NAMESPACES = Kind("v1", "Namespace", "namespaces", Object)
-_PARTS = "app.kubernetes.io/name=devwarden"
 _POLL_SECONDS = 0.5
 # An owner replaces a pod at once.
 _REPLACEMENT_SECONDS = 1
@@ -95,7 +94,7 @@ class Removal:
         def running() -> list[str]:
             # A pod on a node that is down stays until the node is back.
             ready = {node.metadata.name for node in self._api.list(NODES) if node.ready}
-            pods = self._api.list(PODS, namespace=NAMESPACE, labels=_PARTS)
+            pods = self._api.list(PODS, namespace=NAMESPACE, labels=PARTS_SELECTOR)
             return [pod.metadata.name for pod in pods if pod.spec.node_name in ready and not pod.finished]
 
         if pods := self._wait_for_none(running):
@@ -117,7 +116,7 @@ class Removal:
             delete_all(self._api, kind)
         self._api.delete(secret.SECRETS, f"{NAMESPACE}/{secret.NAME}")
         for part in ("controller", "scheduler"):
-            self._api.delete(_LEASES, f"{NAMESPACE}/devwarden-{part}")
+            self._api.delete(LEASES, f"{NAMESPACE}/devwarden-{part}")
 
     def remove_the_rest(self) -> None:
         """The namespace takes what is in it along."""

@@ -13,7 +13,7 @@ def required(catalog: Catalog, pod: str) -> str:
 def optional(catalog: Catalog, pod: str) -> str:
     """With CPU pools and no PowerConfig, an annotated pod is told what is missing."""
     if not (power := catalog.power):
-        has_cpus = any(group.cpus for pool in catalog.pools.values() for group in pool.spec.groups)
+        has_cpus = any(pool.spec.cpu_selectors for pool in catalog.pools.values())
         return _annotated(pod) if has_cpus else ""
     test = f"k.startsWith({literal(f'{power.spec.resource_domain}/')})"
     if power.spec.cpu_accounting == "Request" and power.spec.custom_devices:

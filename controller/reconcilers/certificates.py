@@ -13,11 +13,11 @@ from certs.rotation import Keyring
 from certs.secret import ROTATE_ANNOTATION, SECRETS, Secret
 from controller.cluster import Cluster
 from core.meta import timestamp
-from core.names import GROUP, NAMESPACE
+from core.names import GROUP, NAMESPACE, PARTS_SELECTOR
 from core.pods import PODS
 
 _KEY = f"{NAMESPACE}/{secret.NAME}"
-_SERVERS = "app.kubernetes.io/name=devwarden,app.kubernetes.io/component in (webhook,extender)"
+_SERVERS = f"{PARTS_SELECTOR},app.kubernetes.io/component in (webhook,extender)"
 _SERIAL_ANNOTATION = f"{GROUP}/certificate"
 # The kubelet watches the Secret and the pod apart, and must have the first before it is prompted by the second.
 _PROMPT_AFTER_SECONDS = 0.5

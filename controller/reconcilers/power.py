@@ -5,17 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-import msgspec
-from msgspec.structs import replace
-
 from controller.cluster import Cluster
+from controller.statuses import acceptance, write_status
 from core.catalog import Catalog
-from core.meta import Condition, Kind, find_condition, timestamp
+from core.meta import Condition, Kind, timestamp
 from core.power import POWER_CONFIGS, POWER_PROFILES, PowerConfig, PowerConfigStatus, PowerProfile, PowerProfileStatus
 from core.power_catalog import Profile
 from core.power_validation import check_config, check_profile
 from core.reports import NodeDevices
 from core.text import printable
+from core.wording import some
 
 Source = TypeVar("Source", PowerConfig, PowerProfile)
 
@@ -90,12 +89,7 @@ def _on_nodes(profiles: Sequence[Profile], reports: Iterable[NodeDevices]) -> tu
             for text in (*each.unmatched, *each.warnings):
                 if text.startswith(subjects):
                     said[text].add(report.metadata.name)
-    return nodes, [f"{_some(sorted(where))}: {text}" for text, where in sorted(said.items())]
-
-
-def _some(nodes: Sequence[str]) -> str:
-    rest = len(nodes) - _NODES_NAMED
-    return ", ".join(nodes[:_NODES_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+    return nodes, [f"{some(sorted(where), _NODES_NAMED)}: {text}" for text, where in sorted(said.items())]
 
 
 def _shortened(errors: Sequence[str]) -> tuple[str, ...]:
@@ -103,20 +97,12 @@ def _shortened(errors: Sequence[str]) -> tuple[str, ...]:
 
 
 def _accepted(source: PowerConfig | PowerProfile, objection: str, now: str) -> Condition:
-    status, reason = ("False", "NotInForce") if objection else ("True", "InForce")
-    condition = Condition("Accepted", status, reason, printable(objection, limit=1024), now, source.metadata.generation)
-    before = find_condition(source.status.conditions, "Accepted")
-    unchanged = before and before.status == status
-    return replace(condition, last_transition_time=before.last_transition_time) if before and unchanged else condition
+    reason = "NotInForce" if objection else "InForce"
+    return acceptance(source, source.status.conditions, reason, printable(objection, limit=1024), now)
 
 
 def _write(
     cluster: Cluster, kind: Kind[Source], source: Source, status: PowerConfigStatus | PowerProfileStatus
 ) -> None:
     if status != source.status:
-        # Replaced whole, since a merge would keep the fields that `lastGoodSpec` has lost.
-        patch = [
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": source.metadata.resource_version},
-            {"op": "add", "path": "/status", "value": {"nodes": 0, **msgspec.to_builtins(status)}},
-        ]
-        cluster.api.patch(kind, source.metadata.name, patch, "status", how="json")
+        write_status(cluster.api, kind, source, status)

@@ -67,7 +67,7 @@ class Retries:
     def _open_nodes(self, demand: Mapping[str, int]) -> frozenset[str]:
         """The nodes that the extender would pass."""
         cluster, catalog = self._cluster, self._cluster.catalog.current
-        pooled = {resource: wanted for resource, wanted in demand.items() if resource in catalog.pools}
+        pooled = catalog.pooled(demand)
         confined = numa.confined(pooled, catalog)
         found = set()
         for node in cluster.nodes.values():

@@ -1,19 +1,18 @@
 """Writes each node's summary and each pool's status: the counts, whether it is accepted, and its last good spec."""
 
 import time
-from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 from prometheus_client import Gauge
 
 from controller.attempts import attempt_each
 from controller.cluster import Cluster
 from controller.sightings import OVERLAP_SECONDS, Sightings
+from controller.statuses import acceptance, write_status
 from controller.stocks import Stocks
 from core.catalog import Catalog
 from core.inventory import Stock, add_up
-from core.meta import Condition, find_condition, timestamp
+from core.meta import Condition, timestamp
 from core.pools import DEVICE_POOLS, DevicePool, PoolStatus
 from core.reports import NODE_DEVICES
 from core.standing import closure
@@ -77,12 +76,7 @@ class Sums:
         self._pools.add(after=_COALESCE_SECONDS)
 
     def _write(self, pool: DevicePool, status: PoolStatus) -> None:
-        counts = {count: getattr(status, count) for count in ("nodes", "devices", *_SHARE_COUNTS)}
-        operations: list[dict[str, Any]] = [
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": pool.metadata.resource_version},
-            {"op": "add", "path": "/status", "value": msgspec.to_builtins(status) | counts},
-        ]
-        self._cluster.api.patch(DEVICE_POOLS, pool.metadata.name, operations, "status", "json")
+        write_status(self._cluster.api, DEVICE_POOLS, pool, status)
         if (accepted := status.conditions[0]).status == "False":
             self._cluster.events.record(DEVICE_POOLS, pool, accepted.reason, accepted.message)
 
@@ -125,8 +119,4 @@ def _acceptance(pool: DevicePool, catalog: Catalog, now: str) -> Condition:
         reason, message = "Invalid", f"{printable(invalid, limit=2000)}. {serving}"
     elif conflict := catalog.conflicts.get(pool.metadata.name):
         reason, message = "Conflict", conflict
-    condition = Condition("Accepted", "False" if message else "True", reason, message, now, pool.metadata.generation)
-    before = find_condition(pool.status.conditions, "Accepted")
-    if before and before.status == condition.status:
-        return replace(condition, last_transition_time=before.last_transition_time)
-    return condition
+    return acceptance(pool, pool.status.conditions, reason, message, now)

@@ -2,7 +2,18 @@
 
 from core.documents.decoding import Decoder, suggestion
 from core.documents.reading import objects_in, parse, parse_embedded, read, value_of
-from core.documents.values import Value
+from core.documents.values import Value, refuse
 from core.documents.writing import dump
 
-__all__ = ["Decoder", "Value", "dump", "objects_in", "parse", "parse_embedded", "read", "suggestion", "value_of"]
+__all__ = [
+    "Decoder",
+    "Value",
+    "dump",
+    "objects_in",
+    "parse",
+    "parse_embedded",
+    "read",
+    "refuse",
+    "suggestion",
+    "value_of",
+]

@@ -1,9 +1,12 @@
 """A value of a document, and where it was written."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from core.errors import UserError
+from core.text import printable
+from core.validation import Problem
 
 # What Go's YAML readers, and so kubectl, take for a number or a boolean. PyYAML's rule misses 0658 and 1e10.
 _NOT_TEXT = re.compile(
@@ -69,3 +72,9 @@ def fold(word: str) -> str:
 
 def needs_quotes(text: str) -> bool:
     return bool(_NOT_TEXT.fullmatch(text))
+
+
+def refuse(found: Iterable[Problem], value: Value) -> None:
+    """Raises the problems, if there are any, each at its line under `value`."""
+    if lines := [value.at(*problem.place).note(printable(str(problem), 400)) for problem in found]:
+        raise UserError("\n".join(lines))

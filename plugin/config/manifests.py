@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 
-from core.documents import Decoder, Value
-from core.errors import UserError
+from core.documents import Decoder, Value, refuse
 from core.meta import ObjectMeta
 from core.names import API_VERSION
 from core.pools import DEVICE_POOLS, DevicePool, PoolSpec
 from core.text import printable
-from core.validation import DOMAIN, Problem, problems
+from core.validation import DOMAIN, problems
 
 _KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 
@@ -28,12 +27,6 @@ def pools_of(manifests: Iterable[Value], warnings: list[str]) -> list[DevicePool
             raise manifest.at("metadata", "name").mistake(f"two pools are named {pool.metadata.name}: rename one")
         pools[pool.metadata.name] = pool
     return list(pools.values())
-
-
-def refuse(found: Iterable[Problem], value: Value) -> None:
-    """Raises the problems, if there are any, each at its line under `value`."""
-    if lines := [value.at(*problem.place).note(printable(str(problem), 400)) for problem in found]:
-        raise UserError("\n".join(lines))
 
 
 def _pool(manifest: Value, decoder: Decoder) -> DevicePool:

@@ -59,7 +59,7 @@ def load(
         {name: Value(text, f"--{name} or ${variable_of(name)}") for name, text in flags.items()},
     )
     pools = pools_of((item for item in documents if item.at("kind").text), warnings)
-    pools = _oldest_first(pools + _generic_pools(generic, warnings))
+    pools = _aged_in_order(pools + _generic_pools(generic, warnings))
     warnings += [f"pool {name}: {conflict}" for name, conflict in Catalog.of(pools).conflicts.items()]
     configured = bool(path or device)
     if configured and not pools:
@@ -95,7 +95,7 @@ def _generic_pools(generic: GenericConfig, warnings: list[str]) -> list[DevicePo
     return pools
 
 
-def _oldest_first(pools: list[DevicePool]) -> list[DevicePool]:
+def _aged_in_order(pools: list[DevicePool]) -> list[DevicePool]:
     return [
         replace(pool, metadata=replace(pool.metadata, creation_timestamp=timestamp(age)))
         for age, pool in enumerate(pools)

@@ -46,7 +46,7 @@ def _search(pool: Pool, host: Host, findings: Findings) -> Iterator[Device]:
         try:
             found = pci.find(group, host, pool.spec.groups) if group.pci else _find(group, host)
         except Exception as error:
-            log.exception("Could not search for a group", extra={"pool": pool.name, "group": index})
+            log.exception("cannot search for a group", extra={"pool": pool.name, "group": index})
             findings.warnings.append(f"groups[{index}] could not be searched, so its devices are unknown: {error!r}")
             findings.failed.add(index)
             continue

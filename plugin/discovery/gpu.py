@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from core.pools import GpuSelector, Group
 from core.text import printable
 from core.validation import hex_id
+from plugin import pci_bus
 from plugin.devices import Device, File, Findings
 from plugin.host import Host
 from plugin.identity import device_id
@@ -18,7 +19,6 @@ from plugin.identity import device_id
 INTEL = "8086"
 
 _CARDS = "/sys/class/drm"
-_PCI = "/sys/bus/pci/devices"
 _NODE = re.compile(r"(card|renderD)\d+")
 
 
@@ -69,8 +69,8 @@ def _cards(host: Host) -> Iterator[_Gpu]:
 
 
 def _without_cards(host: Host, known: set[str]) -> Iterator[_Gpu]:
-    for address in host.list(_PCI):
-        sysfs = host.resolve(f"{_PCI}/{address}")
+    for address in host.list(pci_bus.DEVICES):
+        sysfs = host.resolve(f"{pci_bus.DEVICES}/{address}")
         if sysfs and sysfs not in known and (host.read(f"{sysfs}/class") or "").startswith("0x03"):
             yield _read(host, sysfs, "")
 

@@ -15,7 +15,7 @@ from plugin.identity import device_id
 from plugin.judging.verdict import Verdict
 from plugin.power.planning import Plan, PowerOrders, plan, reserved_cpus
 from plugin.power.pools import pool_cpus
-from plugin.power.settings import capacity, read_hardware
+from plugin.power.settings import capacity, read_abilities
 from plugin.power.tuning import Target, Tuner
 from plugin.storage import StateFile
 
@@ -91,7 +91,7 @@ class PowerDuty:
             return Plan(unfit={profile.name: self._obstacle for profile in orders.profiles})
         reserved = reserved_cpus(orders, _set_aside(scene, online), _offered(orders, scene))
         idle = any(profile.spec.c_states for profile in orders.profiles)
-        cpus = {cpu: read_hardware(host, cpu, idle) for cpu in sorted(online - reserved)}
+        cpus = {cpu: read_abilities(host, cpu, idle) for cpu in sorted(online - reserved)}
         return plan(orders, cpus, reserved, scene.holdings)
 
     def _remember_orders(self) -> None:
@@ -109,7 +109,7 @@ def _findings(profile: Profile, unfit: str, online_cpus: int) -> Findings:
 
 def _set_aside(scene: Scene, online: frozenset[int]) -> set[int]:
     """What the groups reserve, and what the static CPU policy does."""
-    selectors = (group.cpus for pool in scene.pools for group in pool.spec.groups if group.cpus)
+    selectors = (selector for pool in scene.pools for selector in pool.spec.cpu_selectors)
     kubelets = cpus_among(scene.allocatable.get(CPU, ()))
     return set(online - kubelets if kubelets else ()).union(*(parse_cpus(each.reserved) for each in selectors))
 

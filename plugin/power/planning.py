@@ -9,7 +9,7 @@ from core.cpulists import cpus_among, format_cpus, parse_cpus
 from core.meta import Struct
 from core.power_catalog import Profile
 from plugin.holdings import CPU, Holding
-from plugin.power.settings import Hardware, UnfitError, settings_for
+from plugin.power.settings import Abilities, UnfitError, settings_for
 from plugin.power.tuning import Target
 
 
@@ -42,7 +42,7 @@ def reserved_cpus(orders: PowerOrders, set_aside: Iterable[int], offered: Iterab
     return parse_cpus(orders.reserved) | frozenset(set_aside).difference(offered)
 
 
-def plan(orders: PowerOrders, cpus: Mapping[int, Hardware], reserved: frozenset[int], held: Sequence[Holding]) -> Plan:
+def plan(orders: PowerOrders, cpus: Mapping[int, Abilities], reserved: frozenset[int], held: Sequence[Holding]) -> Plan:
     """`cpus` are those that are online and not reserved."""
     result = Plan()
     targets: dict[str, dict[int, Target]] = {}
@@ -64,15 +64,15 @@ def plan(orders: PowerOrders, cpus: Mapping[int, Hardware], reserved: frozenset[
     return result
 
 
-def _targets(profile: Profile, cpus: Mapping[int, Hardware]) -> tuple[dict[int, Target], str]:
+def _targets(profile: Profile, cpus: Mapping[int, Abilities]) -> tuple[dict[int, Target], str]:
     """For the CPUs that can take the profile, and why it cannot be offered.
 
     A new container may be given any of the CPUs, so all have to suit it. One that has its own keeps the profile.
     """
     targets, unfit = {}, "" if cpus else "no unreserved CPU is online"
-    for cpu, hardware in cpus.items():
+    for cpu, abilities in cpus.items():
         try:
-            targets[cpu] = Target(profile.name, settings_for(profile.spec, hardware))
+            targets[cpu] = Target(profile.name, settings_for(profile.spec, abilities))
         except UnfitError as error:
             unfit = unfit or f"CPU {cpu} cannot take it: {error}"
     return targets, unfit

@@ -9,7 +9,7 @@ from plugin.duty import Scene
 def pool_cpus(scene: Scene) -> Iterator[tuple[str, int, CpuSelector]]:
     """Each CPU that is there, between its resource and the selector that found it."""
     for pool in scene.pools:
-        if any(group.cpus for group in pool.spec.groups):
+        if pool.spec.cpu_selectors:
             for device, index in scene.findings[pool.resource].groups.items():
                 if selector := pool.spec.groups[index].cpus:
                     yield pool.resource, int(device), selector

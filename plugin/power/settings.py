@@ -24,7 +24,7 @@ class UnfitError(Exception):
 
 
 @dataclass(frozen=True)
-class Hardware:
+class Abilities:
     """What one CPU can do. Frequencies are in kHz, and 0 without cpufreq."""
 
     min: int = 0
@@ -39,13 +39,13 @@ class Hardware:
     """The only frequencies that there are, if the driver has a table of them."""
 
 
-def read_hardware(host: FileTree, cpu: int, with_idle_states: bool) -> Hardware:
+def read_abilities(host: FileTree, cpu: int, with_idle_states: bool) -> Abilities:
     cpufreq, cpuidle = (f"{cpu_topology.folder(cpu)}/{part}" for part in ("cpufreq", "cpuidle"))
     low, high = (host.read(f"{cpufreq}/cpuinfo_{end}_freq") or "" for end in ("min", "max"))
     if not (low.isdecimal() and high.isdecimal()):
-        return Hardware()
+        return Abilities()
     states = host.subfolders(cpuidle) if with_idle_states else []
-    return Hardware(
+    return Abilities(
         int(low),
         int(high),
         tuple((host.read(f"{cpufreq}/scaling_available_governors") or "").split()),
@@ -56,29 +56,29 @@ def read_hardware(host: FileTree, cpu: int, with_idle_states: bool) -> Hardware:
     )
 
 
-def settings_for(profile: PowerProfileSpec, hardware: Hardware) -> Settings:
+def settings_for(profile: PowerProfileSpec, abilities: Abilities) -> Settings:
     """Raises UnfitError."""
-    if not hardware.max:
+    if not abilities.max:
         raise UnfitError("there is no cpufreq driver, as is usual in a VM or when the firmware keeps control")
-    if hardware.tied_to:
-        raise UnfitError(f"it would also change CPUs {format_cpus(hardware.tied_to)}, which share its cpufreq policy")
-    if profile.governor not in hardware.governors:
-        raise UnfitError(f"there is no governor {profile.governor}, only {', '.join(hardware.governors)}")
-    low, high = _on_steps(*_frequencies(profile, hardware), hardware.steps)
+    if abilities.tied_to:
+        raise UnfitError(f"it would also change CPUs {format_cpus(abilities.tied_to)}, which share its cpufreq policy")
+    if profile.governor not in abilities.governors:
+        raise UnfitError(f"there is no governor {profile.governor}, only {', '.join(abilities.governors)}")
+    low, high = _on_steps(*_frequencies(profile, abilities), abilities.steps)
     settings = {GOVERNOR: profile.governor, MIN: str(low), MAX: str(high)}
     # That governor changes the preference by itself. Naming it here has the earlier one recorded and put back.
     epp = "performance" if profile.governor == "performance" else profile.epp
-    if epp and hardware.has_epp:
+    if epp and abilities.has_epp:
         settings[EPP] = epp
-    return settings | _idle_states(profile.c_states, dict(hardware.idle_states))
+    return settings | _idle_states(profile.c_states, dict(abilities.idle_states))
 
 
 def capacity(profile: PowerProfileSpec, online_cpus: int) -> int:
     return profile.capacity or max(1, online_cpus * PREFERENCES[profile.epp].share // 100)
 
 
-def _frequencies(profile: PowerProfileSpec, hardware: Hardware) -> tuple[int, int]:
-    floor, ceiling = hardware.min // 1000, hardware.max // 1000
+def _frequencies(profile: PowerProfileSpec, abilities: Abilities) -> tuple[int, int]:
+    floor, ceiling = abilities.min // 1000, abilities.max // 1000
     if not profile.max:
         high = (100 * ceiling - (ceiling - floor) * PREFERENCES[profile.epp].step_down) // 100
         low = high - _DEFAULT_BAND_MHZ
@@ -86,7 +86,7 @@ def _frequencies(profile: PowerProfileSpec, hardware: Hardware) -> tuple[int, in
         low, high = profile.min, profile.max
     else:
         raise UnfitError(f"{profile.min} to {profile.max} MHz is outside the hardware's {floor} to {ceiling} MHz")
-    return max(low * 1000, hardware.min), max(high * 1000, hardware.min)
+    return max(low * 1000, abilities.min), max(high * 1000, abilities.min)
 
 
 def _on_steps(low: int, high: int, steps: tuple[int, ...]) -> tuple[int, int]:

@@ -18,9 +18,9 @@ from plugin.judging.memory import Memory
 from plugin.judging.verdict import Verdict
 from plugin.preparation import changes
 from plugin.preparation.hazards import within
-from plugin.preparation.holds import Holds
 from plugin.preparation.ledger import Ledger, Original, subject
 from plugin.preparation.plan import Plan, action, plans
+from plugin.preparation.usage import Usage
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +44,13 @@ class Preparer:
         """By subject: when to try again to put it back."""
 
     def advise(self, scene: Scene, advice: Advice) -> None:
-        holds = Holds.of(scene.holdings, self._memory)
-        advice.prepared = {key: holds.cover(key, scene.host) for key in self._ledger.originals}
+        usage = Usage.of(scene.holdings, self._memory)
+        advice.prepared = {key: usage.covers(key, scene.host) for key in self._ledger.originals}
         if self._obstacle:
             advice.warnings += [(pool.resource, self._obstacle) for pool in scene.pools if pool.spec.prepare]
             return
         findings = {**scene.findings, **advice.findings}
-        found = list(self._plans(scene, findings, holds))
+        found = list(self._plans(scene, findings, usage))
         # Whatever pool now selects it, no pod may get a function that is about to leave vfio-pci.
         leaving = (self._ledger.originals.keys() - _wanted(plan for _, plan in found)) | self._busy
         for resource, each in findings.items() if leaving else ():
@@ -68,10 +68,10 @@ class Preparer:
                 advice.withheld[resource, plan.device.id] = reason
 
     def act(self, scene: Scene, verdict: Verdict) -> float | None:
-        host, holds = Host(self._setup.root), Holds.of(scene.holdings, verdict.memory)
-        advised, self._memory = Holds.of(scene.holdings, self._memory), verdict.memory
+        host, usage = Host(self._setup.root), Usage.of(scene.holdings, verdict.memory)
+        advised, self._memory = Usage.of(scene.holdings, self._memory), verdict.memory
         # The advice was given before this judgement had said which grants have ended.
-        if self._ledger.originals and holds != advised:
+        if self._ledger.originals and usage != advised:
             self._setup.rejudge()
         if self._obstacle or not scene.certain:
             return None
@@ -79,11 +79,11 @@ class Preparer:
             if changes.has_gone(original, host):
                 self._ledger.forget(original)
                 self._setup.rejudge()
-        found = [plan for _, plan in self._plans(scene, scene.findings, holds)]
+        found = [plan for _, plan in self._plans(scene, scene.findings, usage)]
         selected = {each for plan in found for each in plan.subjects}
         self._failed = {key: failure for key, failure in self._failed.items() if key in selected}
         try:
-            if unwanted := next(self._unwanted(scene, _wanted(found), holds, host), None):
+            if unwanted := next(self._unwanted(scene, _wanted(found), usage, host), None):
                 self._restore(unwanted)
             elif plan := next((plan for plan in found if plan.changes and not plan.refusals), None):
                 self._prepare(plan)
@@ -93,18 +93,18 @@ class Preparer:
                 self._setup.rejudge()
         return None
 
-    def _plans(self, scene: Scene, findings: Mapping[str, Findings], holds: Holds) -> Iterator[tuple[str, Plan]]:
+    def _plans(self, scene: Scene, findings: Mapping[str, Findings], usage: Usage) -> Iterator[tuple[str, Plan]]:
         # Not the scene's host, which would watch every folder that the hazards are looked for in.
         host = Host(self._setup.root)
         for pool in scene.pools:
             for plan in plans(pool, findings[pool.resource], host):
                 if plan.changes and not plan.refusals:
-                    plan.refusals.extend(self._objections(plan, findings, holds, host)[:1])
+                    plan.refusals.extend(self._objections(plan, findings, usage, host)[:1])
                 yield pool.resource, plan
 
-    def _objections(self, plan: Plan, findings: Mapping[str, Findings], holds: Holds, host: Host) -> list[str]:
+    def _objections(self, plan: Plan, findings: Mapping[str, Findings], usage: Usage, host: Host) -> list[str]:
         subjects = list(map(subject, plan.changes))
-        held = [_HELD for each in subjects if holds.cover(each, host)]
+        held = [_HELD for each in subjects if usage.covers(each, host)]
         failures = (self._failed.get(each, (0, "")) for each in subjects)
         offered = [
             f"{device.id} is behind it, and is offered as {resource}"
@@ -115,12 +115,12 @@ class Preparer:
         ]
         return [*held, *offered, *(reason for until, reason in failures if time.monotonic() < until)]
 
-    def _unwanted(self, scene: Scene, wanted: set[str], holds: Holds, host: Host) -> Iterator[Original]:
+    def _unwanted(self, scene: Scene, wanted: set[str], usage: Usage, host: Host) -> Iterator[Original]:
         if any(scene.findings[pool.resource].failed for pool in scene.pools if pool.spec.prepare):
             return
         for key, original in self._ledger.originals.items():
             due = key not in wanted and time.monotonic() >= self._stuck.get(key, 0)
-            if due and changes.is_there(original, host) and not holds.cover(key, host):
+            if due and changes.is_there(original, host) and not usage.covers(key, host):
                 yield original
 
     def _prepare(self, plan: Plan) -> None:

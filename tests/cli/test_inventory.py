@@ -11,13 +11,13 @@ from cli import quarantining
 from cli.inspecting import reading
 from cli.inspecting.devices import Filter
 from cli.inspecting.pools import count_pools
-from cli.inspecting.tables import changes
-from cli.inspecting.wording import age
+from cli.inspecting.watching import changes
 from cli.main import main
 from core.api import Api
 from core.errors import UserError
 from core.meta import unix_time
 from core.reports import NodeDevicesSpec, Quarantine, Summary
+from core.wording import age
 from tests import builders
 from tests.snapshots import GPU, SINCE, cluster, device, offering
 

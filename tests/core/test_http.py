@@ -10,7 +10,8 @@ import pytest
 
 from core import tls
 from core.errors import UserError
-from core.http import application, listener
+from core.http import application
+from core.listening import listener
 from core.tls import TlsFiles
 from lab.simulated import free_ports
 from tests.serving import python, until, write_certificate

@@ -88,6 +88,6 @@ def _no_cpus(who: str, resource: str, pod: Draft, power: Power, catalog: Catalog
         fixes.insert(0, f"ask for {' or '.join(power.spec.custom_devices)} in an app container or sidecar")
     listed = power.cpu_devices(catalog.aliases)
     for pool in pod.pools(catalog):
-        if pool.resource not in listed and any(group.cpus for group in pool.spec.groups):
+        if pool.resource not in listed and pool.spec.cpu_selectors:
             fixes = [f"add {pool.resource} to customDevices in the PowerConfig {power.name}"]
     return RefusalError(f"{who} asks for {resource}, but has 0 exclusive CPUs: {', or '.join(fixes)}")

@@ -7,7 +7,7 @@ ORDER = 80
 
 
 def apply(pod: Draft, context: Context) -> None:
-    pools = [pool for pool in pod.pools(context.catalog) if any(group.cpus for group in pool.spec.groups)]
+    pools = [pool for pool in pod.pools(context.catalog) if pool.spec.cpu_selectors]
     for container in pod.containers:
         count = sum(container.demand.get(pool.resource, 0) for pool in pools)
         if 0 < amount_of("cpu", container.limits) < count:

@@ -9,7 +9,7 @@ ORDER = 35
 
 def apply(pod: Draft, context: Context) -> None:
     for pool in pod.pools(context.catalog):
-        selectors = [group.cpus for group in pool.spec.groups if group.cpus and group.cpus.whole_cores]
+        selectors = [selector for selector in pool.spec.cpu_selectors if selector.whole_cores]
         threads = math.lcm(*(selector.threads_per_core for selector in selectors))
         for container in pod.containers:
             count = container.demand.get(pool.resource, 0)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from cli.doctor.results import Examination, Outcome, by_node
 from cli.inspecting.snapshot import Snapshot
-from cli.inspecting.wording import counted
 from core.names import NAMESPACE, VERSION
 from core.nodes import Node
+from core.wording import counted
 
 ORDER = 30
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from certs import bundle, secret
 from certs.issuing import DAY, Pair, from_pem
 from cli.doctor.results import Examination, Outcome
-from cli.inspecting.wording import counted
 from core.names import NAMESPACE
+from core.wording import counted
 
 ORDER = 40
 

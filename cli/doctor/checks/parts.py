@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from cli.doctor.results import Examination, Outcome
-from cli.inspecting.wording import counted
 from core.names import NAMESPACE
+from core.wording import counted
 
 ORDER = 20
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cli.doctor.results import Examination, Outcome
 from cli.inspecting.access import barrier
 from cli.inspecting.devices import list_devices
-from cli.inspecting.wording import counted
+from core.wording import counted
 
 ORDER = 70
 

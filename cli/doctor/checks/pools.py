@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from cli.doctor.results import Examination, Outcome, by_node
 from cli.inspecting.snapshot import Snapshot
-from cli.inspecting.wording import counted, some
 from core.catalog import Pool
 from core.reports import ResourceReport
+from core.wording import counted, some
 
 ORDER = 60
 

@@ -7,7 +7,7 @@ import msgspec
 
 from cli.doctor.results import Examination, Outcome
 from core.meta import Object, Struct
-from core.names import NAMESPACE
+from core.names import NAMESPACE, PARTS_SELECTOR
 from core.pods import PODS
 
 ORDER = 10
@@ -40,7 +40,7 @@ def check(examination: Examination) -> Iterator[Outcome]:
         yield Outcome("fail", f"Kubernetes {cluster} is too old", f"upgrade to 1.{_OLDEST_MINOR} or later")
     else:
         yield Outcome("ok", f"Kubernetes {cluster}")
-    labels = "app.kubernetes.io/name=devwarden,app.kubernetes.io/component=scheduler"
+    labels = f"{PARTS_SELECTOR},app.kubernetes.io/component=scheduler"
     pods = api.list(PODS.read_as(_Pod), namespace=NAMESPACE, labels=labels)
     for image in sorted({c.image for pod in pods for c in pod.spec.containers if c.name == "kube-scheduler"}):
         yield skew(image, cluster)

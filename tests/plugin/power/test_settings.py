@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from core.power import PowerProfileSpec
-from plugin.power.settings import EPP, MAX, MIN, Hardware, UnfitError, capacity, settings_for
+from plugin.power.settings import EPP, MAX, MIN, Abilities, UnfitError, capacity, settings_for
 
-XEON = Hardware(800_000, 3_501_000, ("performance", "powersave"), True, (("C1", "state1"), ("C6", "state3")))
+XEON = Abilities(800_000, 3_501_000, ("performance", "powersave"), True, (("C1", "state1"), ("C6", "state3")))
 
 
 @pytest.mark.parametrize(
@@ -33,13 +33,13 @@ def test_the_preference_is_dropped_where_there_is_none_and_a_default_stays_withi
 @pytest.mark.parametrize(
     ("spec", "hardware", "reason"),
     [
-        ({}, Hardware(), "no cpufreq driver"),
+        ({}, Abilities(), "no cpufreq driver"),
         ({}, replace(XEON, tied_to=frozenset({4, 5})), "would also change CPUs 4-5"),
         ({"governor": "ondemand"}, XEON, "no governor ondemand, only performance, powersave"),
         ({"min": 700, "max": 900}, XEON, "700 to 900 MHz is outside the hardware's 800 to 3501 MHz"),
         ({"c_states": {"C8": False}}, XEON, "no C-state C8; cpuidle has C1, C6"),
     ],
 )
-def test_a_cpu_that_cannot_take_a_profile_says_why(spec, hardware, reason):
+def test_a_cpu_that_cannot_take_a_profile_says_why(spec, abilities, reason):
     with pytest.raises(UnfitError, match=reason):
-        settings_for(PowerProfileSpec(epp="power", **spec), hardware)
+        settings_for(PowerProfileSpec(epp="power", **spec), abilities)

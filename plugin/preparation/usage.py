@@ -13,18 +13,18 @@ from plugin.preparation.hazards import within
 
 
 @dataclass(frozen=True)
-class Holds:
+class Usage:
     shares: frozenset[str]
     devices: tuple[Device, ...]
 
     @classmethod
-    def of(cls, holdings: Iterable[Holding], memory: Memory) -> "Holds":
+    def of(cls, holdings: Iterable[Holding], memory: Memory) -> "Usage":
         """A grant counts from Allocate, before the kubelet lists its holder, until that holder is known to be gone."""
         grants = (grant for grants in memory.grants.values() for grant in grants.values())
         devices = tuple(grant.device for grant in grants if grant.unheld_since is None or not grant.uid)
         return cls(frozenset(holding.share for holding in holdings), devices)
 
-    def cover(self, subject: str, host: Host) -> bool:
+    def covers(self, subject: str, host: Host) -> bool:
         """For a function's address or a file's path."""
         if subject.startswith("/"):
             sysfs = host.hardware(subject).sysfs

@@ -1,4 +1,4 @@
-"""Phrases that several reports share."""
+"""Phrases that several messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
