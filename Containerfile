@@ -6,17 +6,19 @@ FROM ${BASE}
 RUN [ -e /usr/share/misc/pci.ids ] || { \
       apt-get update && apt-get install --yes --no-install-recommends pci.ids && rm -rf /var/lib/apt/lists/*; }
 
+# pip comes and goes within each step.
+ARG INSTALL="/tmp/pip/bin/pip --python /opt/devwarden/bin/python install --no-cache-dir --disable-pip-version-check --no-deps"
+
 # The optional secrets carry a mirror's settings and CA into the build, and stay out of the image.
-# The parts run on a read-only root, so byte-compile here; all but the large Kubernetes client, which none imports in
-# a pod. Nothing at all imports its asyncio half, or setuptools.
+# `kubernetes` only reads kubeconfigs here, which needs none of its generated clients.
+# The parts run on a read-only root, so byte-compile here.
 COPY requirements.txt /usr/share/devwarden/requirements.txt
 RUN --mount=type=secret,id=pip-conf,target=/etc/pip.conf --mount=type=secret,id=pip-ca \
-    python3 -m venv /opt/devwarden && \
-    /opt/devwarden/bin/pip install --no-cache-dir --disable-pip-version-check --no-compile --only-binary :all: \
-      --no-deps --requirement /usr/share/devwarden/requirements.txt && \
-    /opt/devwarden/bin/pip uninstall --yes setuptools && \
-    rm -r /opt/devwarden/lib/python3*/site-packages/kubernetes/aio && \
-    python3 -m compileall -q -j 0 -x /kubernetes/ /opt/devwarden/lib
+    python3 -m venv --without-pip /opt/devwarden && python3 -m venv /tmp/pip && \
+    $INSTALL --no-compile --only-binary :all: --requirement /usr/share/devwarden/requirements.txt && \
+    cd /opt/devwarden/lib/python3*/site-packages && \
+    rm -r /tmp/pip kubernetes/aio kubernetes/client/api/[a-z]* kubernetes/client/models/[a-z]* && \
+    python3 -m compileall -q -j 0 -x pygments/lexers .
 
 ENV PATH=/opt/devwarden/bin:/usr/local/bin:/usr/bin:/bin PYTHONUNBUFFERED=1
 ENTRYPOINT ["devwarden"]
@@ -24,5 +26,5 @@ CMD ["--help"]
 
 # Last, so that a change to the code rebuilds nothing else.
 COPY dist/devwarden-*.whl /usr/share/devwarden/
-RUN pip install --no-cache-dir --disable-pip-version-check --no-index --no-deps /usr/share/devwarden/*.whl
+RUN python3 -m venv /tmp/pip && $INSTALL --no-index /usr/share/devwarden/*.whl && rm -r /tmp/pip
 USER 65532:65532

@@ -21,7 +21,7 @@ from lab.progress import step
 
 # What the public base also has (grpcio needs libstdc++), and what the Containerfile would fetch.
 _BASE_PACKAGES = "python3,python3-venv,libstdc++6,pci.ids"
-_BASE_TAG = f"bookworm-{hashlib.sha256(_BASE_PACKAGES.encode()).hexdigest()[:8]}"
+_BASE_TAG = f"bookworm-slim-{hashlib.sha256(_BASE_PACKAGES.encode()).hexdigest()[:8]}"
 LOCAL_BASE = f"lab.local/python:{_BASE_TAG}"
 _ARCHIVES = CACHE / "images"
 _ARCHIVES_KEPT = 6
@@ -74,6 +74,7 @@ def _base_archive() -> Path:
             debian.require({"debian-archive-keyring": "debian-archive-keyring"})
         unwanted = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")]
         options = ["--variant=essential", f"--include={_BASE_PACKAGES}", "--dpkgopt=force-unsafe-io"]
+        options.append("--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr")  # Or usrmerge would bring all of Perl.
         with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
             os.chmod(scratch, 0o755)  # apt downloads as a user of its own.
             command = ["mmdebstrap", *options, *unwanted, "bookworm", str(folder / "layer.tar")]

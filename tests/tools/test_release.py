@@ -40,13 +40,16 @@ def test_the_wheel_has_the_manifests_and_not_the_chart(tmp_path):
         assert not [name for name in wheel.namelist() if name.startswith("manifests/chart/")]
 
 
-def test_the_image_holds_no_build_tools():
+def test_the_image_adds_little_to_its_base_and_holds_no_build_tools():
     if reason := host.obstacle():
         pytest.skip(reason)
     files = []
     with tarfile.open(image.for_lab().archive) as archive:
-        for name in json.load(archive.extractfile("manifest.json"))[0]["Layers"]:
+        layers = json.load(archive.extractfile("manifest.json"))[0]["Layers"]
+        assert sum(archive.getmember(name).size for name in layers[1:]) < 100e6
+        for name in layers:
             with tarfile.open(fileobj=archive.extractfile(name)) as layer:
                 files += [file.removeprefix("./") for file in layer.getnames()]
     assert "opt/devwarden/bin/devwarden" in files
+    assert not [file for file in files if file.startswith(("opt/devwarden/bin/pip", "tmp/pip"))]
     assert not [file for file in files if BUILD_TOOL.fullmatch(file) or file.endswith("/Python.h")]
