@@ -18,7 +18,7 @@ from lab.site import new_site
 
 @click.command()
 @click.option("--seed", default=1, show_default=True, help="Decides the faults and plugs, and their times.")
-@click.option("--minutes", default=2.0, show_default=True, help="About how long to go on.")
+@click.option("--minutes", default=2.0, show_default=True, help="Start storms for this long.")
 @click.option("--bug", "planted", multiple=True, type=click.Choice(list(bugs.BUGS)), help="Plant this bug first.")
 @click.option("--explain", is_flag=True, help="Run nothing: print the timeline of this seed's last run.")
 def chaos(seed: int, minutes: float, planted: tuple[str, ...], explain: bool) -> None:

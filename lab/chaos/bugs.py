@@ -9,6 +9,7 @@ from lab.site import Site
 BUGS = {
     "no-grace": ("plugin", "plugin.judging.tenure", "seconds", "0"),
     "no-withholding": ("plugin", "plugin.judging.listing", "_withheld", "''"),
+    "no-holders": ("plugin", "plugin.polling", "join", "()"),
     "no-eviction": ("controller", "controller.reconcilers.evictions", "holds_on", "()"),
     "no-exemption": ("controller", "controller.matches.resources", "required", "'true'"),
 }

@@ -1,15 +1,13 @@
 """The faults. Each undoes itself before it returns, and any two may overlap."""
 
-import base64
 import json
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
-from http.client import HTTPConnection
 from pathlib import Path
 
 from core.api import ApiError
@@ -71,9 +69,8 @@ def _expire_watches(site: Site, fault: Fault) -> None:
     with _CONTROL_PLANE, _stalled(site, {"plugin", "controller"}):
         with _api_server_stalled(site):
             site.cluster.start("etcd")
-            before = wait_for("etcd", _advance_etcd)
-            _advance_etcd()
-            _etcd("compaction", revision=wait_for("etcd", _advance_etcd))
+            before, _, latest = (wait_for("etcd", partial(_advance_etcd, site)) for _ in range(3))
+            site.cluster.etcd("compaction", {"revision": latest})
         for kind in (PODS, NODE_DEVICES):
             wait_for(f"a 410 for {kind.plural}", partial(_is_expired, site, kind.path(), before), interval=0.25)
 
@@ -139,14 +136,8 @@ def _is_expired(site: Site, path: str, version: str) -> bool:
         return error.code == 410
 
 
-def _advance_etcd() -> str | None:
+def _advance_etcd(site: Site) -> str | None:
     """The new revision, if etcd answers."""
-    with suppress(OSError, KeyError):
-        return _etcd("put", key=base64.b64encode(b"/chaos").decode())
+    with suppress(OSError, LabError):
+        return str(site.cluster.etcd("put", {"key": b"/chaos"})["header"]["revision"])
     return None
-
-
-def _etcd(verb: str, **fields: str) -> str:
-    with closing(HTTPConnection("127.0.0.1", _ENDPOINTS.etcd_port, timeout=10)) as connection:
-        connection.request("POST", f"/v3/kv/{verb}", json.dumps(fields))
-        return str(json.load(connection.getresponse())["header"]["revision"])

@@ -41,7 +41,7 @@ class Run:
         self._witness = Witness(site, self._history)
 
     def last(self, minutes: float) -> History:
-        """Goes on until every fault has had its turn, however long that takes. Stops early at a violation."""
+        """Goes on for at least this long, and until every fault has had its turn. Stops early at a violation."""
         history, ends = self._history, time.time() + 60 * minutes
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir(parents=True)
@@ -50,7 +50,7 @@ class Run:
                 self._set_up()
                 for number, storm in enumerate(plan.storms(history.seed, list(FAULTS))):
                     dealt = number * plan.FAULTS_PER_STORM >= len(FAULTS)
-                    if checker.check(history) or (dealt and time.time() + storm.seconds > ends):
+                    if checker.check(history) or (dealt and time.time() > ends):
                         break
                     say(f"storm {number + 1}: {', '.join(fault.name for fault in storm.faults)}")
                     self._rage(storm)
