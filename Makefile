@@ -3,16 +3,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test check lint format generate stubs bench image lock
+.PHONY: demo test check fetch lint format generate stubs bench image lock
 
 demo: $(READY)
 	CONTEXT="$(CONTEXT)" IMAGE="$(IMAGE)" $(BIN)/python -m lab demo
 
-test: check
-	$(BIN)/pytest tests/tools tests/lab tests/e2e --durations=10
+SLOW := tests/tools tests/lab/real tests/e2e
+test: $(READY)
+	$(MAKE) --jobs=2 --no-print-directory check fetch
+	$(BIN)/pytest $(SLOW) --durations=10
 
 check: lint
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --ignore tests/tools --ignore tests/lab --ignore tests/e2e
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(SLOW:%=--ignore %)
+
+fetch: $(READY)
+	$(BIN)/python -m lab fetch
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ from bench import objects
 from bench.fleet import Fleet
 from bench.processes import Process, part
 from core.documents import dump
+from core.nodes import own_boot_id
 from fakedev.files import DeviceFile
 from fakedev.layout import Spec
 from fakedev.tree import Tree
@@ -19,12 +20,12 @@ from lab.workloads import pool
 
 _STICKS = range(1, 10)
 # A benchmark replugs faster than any hardware, which would otherwise be held back as flapping.
-_STEADY = {"flap": {"changes": 0}}
+STEADY = {"flap": {"changes": 0}}
 
 POOLS = [
-    pool("fuse", {"paths": [{"path": "/dev/fuse"}], "count": 1000}, health=_STEADY),
+    pool("fuse", {"paths": [{"path": "/dev/fuse"}], "count": 1000}, health=STEADY),
     *(
-        pool(f"stick-{n}", {"usb": [{"vendor": "10c4", "product": f"{n:04}", "expose": ["tty"]}]}, health=_STEADY)
+        pool(f"stick-{n}", {"usb": [{"vendor": "10c4", "product": f"{n:04}", "expose": ["tty"]}]}, health=STEADY)
         for n in _STICKS
     ),
 ]
@@ -55,7 +56,7 @@ def running(fleet: Fleet | None = None, node: str = "") -> Iterator[Agent]:
         tree = Tree.create(folder / "host", devices=devices())
         flags = [f"--root={tree.root}", f"--plugin-directory={kubelet.directory}", f"--state-dir={folder}/state"]
         if fleet:
-            fleet.create(objects.node(node, SHARES, Path("/proc/sys/kernel/random/boot_id").read_text().strip()))
+            fleet.create(objects.node(node, SHARES, own_boot_id()))
             fleet.run(objects.agent(node))
             flags += [fleet.credentials, f"--node-name={node}"]
         else:

@@ -7,15 +7,12 @@ copies of those, put straight into etcd: that takes seconds, where 65,000 reques
 import re
 from base64 import b64decode
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 
-import msgspec
-
 from bench import objects
 from bench.copies import Original, node_name
-from bench.processes import connect, post
 from core.documents import dump
 from core.names import GROUP
 from core.nodes import NODES
@@ -61,7 +58,9 @@ class Fleet(Client):
                 self.size = len(_HOLDERS)
             copies = (each.copy(n) for n in range(self.size, size) for each in self._originals[n % len(_HOLDERS)])
             while batch := list(islice(copies, _PUTS_PER_TRANSACTION)):
-                self._etcd("txn", {"success": [{"requestPut": {"key": key, "value": value}} for key, value in batch]})
+                self.plane.etcd(
+                    "txn", {"success": [{"requestPut": {"key": key, "value": value}} for key, value in batch]}
+                )
             self.size = size
             last = node_name(size - 1)
             for path in (NODES.path(last), NODE_DEVICES.path(last), PODS.path(f"default/holder-{last}-0")):
@@ -87,12 +86,8 @@ class Fleet(Client):
         metadata = manifest["metadata"]
         place = ("/registry", _FOLDERS[manifest["kind"]], metadata.get("namespace"), metadata["name"])
         key = "/".join(filter(None, place)).encode()
-        value = b64decode(self._etcd("range", {"key": key})["kvs"][0]["value"])
+        value = b64decode(self.plane.etcd("range", {"key": key})["kvs"][0]["value"])
         return Original(node, key, value, frozenset(_TIME.findall(str(manifest))))
-
-    def _etcd(self, call: str, request: Manifest) -> Manifest:
-        with closing(connect(self.plane.endpoints.etcd_port)) as etcd:
-            return dict(msgspec.json.decode(post(etcd, f"/v3/kv/{call}", msgspec.json.encode(request))))
 
 
 @contextmanager

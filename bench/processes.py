@@ -1,6 +1,5 @@
 """Runs the real parts and the baselines as processes on loopback, and reads what they cost from /proc."""
 
-import os
 import re
 import ssl
 import subprocess
@@ -12,11 +11,11 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
 
-from lab.commands import Arg, LabError, wait_for
+from lab.commands import Arg, LabError, direct_env, wait_for
 from lab.paths import CHECKOUT
 from lab.simulated import free_ports
 
-_PROMPTLY = 0.02
+PROMPTLY = 0.02
 
 
 class Process:
@@ -85,11 +84,10 @@ def _running(module: str, *args: Arg, tls: ssl.SSLContext | None) -> Iterator[Pr
     """Enters once the process says that it is ready."""
     [port] = free_ports(1)
     command = [sys.executable, "-m", module, *map(str, args), f"--listen=127.0.0.1:{port}"]
-    env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     started = time.monotonic()
     with (
         tempfile.NamedTemporaryFile() as log,
-        subprocess.Popen(command, stdout=log, stderr=log, cwd=CHECKOUT, env=env) as child,
+        subprocess.Popen(command, stdout=log, stderr=log, cwd=CHECKOUT, env=direct_env()) as child,
     ):
 
         def ready() -> bool:
@@ -98,7 +96,7 @@ def _running(module: str, *args: Arg, tls: ssl.SSLContext | None) -> Iterator[Pr
             return _is_ready(port, tls)
 
         try:
-            wait_for(f"{args[0]} to be ready", ready, timeout=120, interval=_PROMPTLY)
+            wait_for(f"{args[0]} to be ready", ready, timeout=120, interval=PROMPTLY)
             process = Process(child.pid, port)
             process.seconds_to_ready = time.monotonic() - started
             yield process

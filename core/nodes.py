@@ -1,5 +1,7 @@
 """Nodes, as far as devwarden reads them."""
 
+from pathlib import Path
+
 from core.meta import Condition, Kind, Object, Struct, is_true
 from core.quantities import whole_number
 
@@ -39,3 +41,8 @@ class Node(Object, frozen=True):
 
 
 NODES = Kind("v1", "Node", "nodes", Node)
+
+
+def own_boot_id() -> str:
+    """What a kubelet on this machine reports as `bootID`."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()

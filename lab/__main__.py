@@ -4,12 +4,13 @@ import importlib
 import os
 import sys
 from contextlib import ExitStack
+from functools import partial
 from typing import NoReturn
 
 import click
 
-from lab import cluster, guest, host, image, keeper
-from lab.commands import LabError
+from lab import cluster, guest, host, image, keeper, programs
+from lab.commands import LabError, in_parallel
 from lab.paths import LOGS
 from lab.progress import say, step
 from lab.site import new_site
@@ -89,6 +90,13 @@ def build_image(tag: str, base: str | None, local_base: bool) -> None:
     else:
         image.for_release(tag, base)
         click.echo(tag)
+
+
+@lab.command()
+def fetch() -> None:
+    """Fill the cache now, which `up` would do as it goes. Where the nodes cannot run, do nothing."""
+    if not host.obstacle():
+        in_parallel(partial(cluster.fetch, programs.chosen_version(None)), image.for_lab)
 
 
 @lab.command()

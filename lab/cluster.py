@@ -89,7 +89,7 @@ def running(kube_version: str | None = None, cpu_manager: str = "none", *, keep:
     """
     version = programs.chosen_version(kube_version)
     host.require()
-    _fetch(version)
+    fetch(version)
     kubelet = {} if cpu_manager == "none" else {"cpuManagerPolicy": cpu_manager, "reservedSystemCPUs": "0"}
     with keeper.keeping() as detach:
         cluster = Cluster(version)
@@ -113,7 +113,7 @@ def _living(pid: int | None) -> int:
     return pid
 
 
-def _fetch(version: str) -> None:
+def fetch(version: str) -> None:
     if not (CACHE / "image-busybox").exists():
         say(
             "the cluster runs as root, in namespaces of its own. Kubernetes, etcd, containerd and busybox go into "

@@ -36,6 +36,11 @@ def run(
     return checked(result) if check else result
 
 
+def direct_env() -> dict[str, str]:
+    """The environment without proxies, which cannot reach the cluster's addresses."""
+    return {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+
+
 def checked(result: Result) -> Result:
     if result.returncode:
         output = (result.stderr or result.stdout).strip()

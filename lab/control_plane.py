@@ -3,11 +3,16 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from lab import addresses, commands, credentials
-from lab.commands import SYSTEM_PATH, Arg, LabError, Result, wait_for
+from lab.commands import SYSTEM_PATH, Arg, LabError, Result, direct_env, wait_for
 
 COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
@@ -27,9 +32,7 @@ class ControlPlane(ABC):
         self.logs = logs
         self.kubeconfig = state / "admin.conf"
         self.server = f"https://{endpoints.address}:{endpoints.api_port}"
-        # No proxy can reach the cluster's addresses.
-        self.env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-        self.env |= {
+        self.env = direct_env() | {
             "PATH": os.pathsep.join([*map(str, path), SYSTEM_PATH]),
             "KUBECONFIG": str(self.kubeconfig),
             "KUBECACHEDIR": str(state / "kubectl-cache"),
@@ -46,6 +49,15 @@ class ControlPlane(ABC):
 
     def kubectl(self, *args: Arg, stdin: str | None = None, check: bool = True) -> Result:
         return self.run("kubectl", *args, stdin=stdin, check=check)
+
+    def etcd(self, call: str, request: object) -> Any:
+        """One call of etcd's key-value API, such as `put`, behind the API server's back."""
+        with closing(HTTPConnection("127.0.0.1", self.endpoints.etcd_port, timeout=30)) as connection:
+            connection.request("POST", f"/v3/kv/{call}", msgspec.json.encode(request))
+            response = connection.getresponse()
+            if response.status != 200:
+                raise LabError(f"etcd refused {call}: {response.read(500)!r}")
+            return msgspec.json.decode(response.read())
 
     def start(self, name: str, extra_args: Sequence[Arg] = ()) -> None:
         """Starts a component, in place of a running one. For the API server, waits until it is ready.

@@ -3,12 +3,12 @@
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import grpc
 
 from core.api import ApiError
 from core.meta import timestamp
+from core.nodes import own_boot_id
 from lab.client import Client
 from lab.commands import LabError
 from lab.kubelet import StandInKubelet
@@ -45,7 +45,7 @@ class SimulatedNode:
             "capacity": _ROOM | {resource: str(len(sent[-1])) for resource, sent in list(lists.items())},
             "allocatable": _ROOM | {resource: str(len(self.kubelet.healthy(resource))) for resource in list(lists)},
             "conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": timestamp(time.time())}],
-            "nodeInfo": {"bootID": Path("/proc/sys/kernel/random/boot_id").read_text().strip()},
+            "nodeInfo": {"bootID": own_boot_id()},
         }
         self._client.patch("Node", f"{self.name}/status", {"status": status})
 

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from core.names import API_VERSION
-
-IMAGE = "lab.local/busybox:1"
+from lab.archives import BUSYBOX
 
 Manifest = dict[str, Any]
 
@@ -18,7 +17,7 @@ def pool(name: str, *groups: Manifest, **spec: Any) -> Manifest:
 def container(limits: Mapping[str, int | str], script: str = "", name: str = "main") -> Manifest:
     """Runs `script`, then waits until it is told to stop."""
     command = ["sh", "-ec", f"trap 'exit 0' TERM\n{script}\nsleep 86400 & wait"]
-    return {"name": name, "image": IMAGE, "command": command, "resources": {"limits": dict(limits)}}
+    return {"name": name, "image": BUSYBOX, "command": command, "resources": {"limits": dict(limits)}}
 
 
 def template(name: str, limits: Mapping[str, int | str], script: str = "", **spec: Any) -> Manifest:

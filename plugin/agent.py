@@ -11,6 +11,7 @@ from pathlib import Path
 from core.catalog import Pool
 from core.meta import timestamp
 from core.modules import modules_in
+from core.nodes import own_boot_id
 from core.pods import Pod
 from core.queue import Queue
 from core.text import printable
@@ -61,7 +62,7 @@ class Options:
 class Agent:
     def __init__(self, options: Options, link: Link | None) -> None:
         self._options, self._link = options, link
-        self._boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        self._boot_id = own_boot_id()
         self._file = StateFile(options.state_dir, state.FILE_NAME, State)
         stored = self._file.load() or State(state.VERSION)
         self._orders = stored.orders if link else Orders(options.pools)

@@ -1,5 +1,6 @@
 """For tests of the parts that serve HTTP: certificates for loopback, real processes, and junk."""
 
+import socket
 import subprocess
 import sys
 import time
@@ -51,6 +52,12 @@ def write_certificate(folder):
     (folder / "tls.key").write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     (folder / "tls.crt").write_bytes(certificate.public_bytes(Encoding.PEM))
     return (folder / "tls.crt").read_text()
+
+
+def accepts(address, port):
+    with socket.socket() as connection:
+        connection.settimeout(1)
+        return connection.connect_ex((address, port)) == 0
 
 
 def until(condition, timeout=30):

@@ -10,6 +10,7 @@ from http.client import HTTPConnection
 
 from bench import agents
 from bench.figures import Row
+from bench.processes import PROMPTLY
 from core.api import ApiError
 from core.documents import dump
 from core.http import MIB
@@ -30,8 +31,6 @@ USES_LAB = True
 _STICK = UsbDevice("2-1", "10c4", "ea60", "SN1", tty="ttyUSB0")
 _STICKS = {"usb": [{"vendor": "10c4", "product": "ea60", "expose": ["tty"]}]}
 _RESOURCE = "devwarden.io/stick"
-_STEADY = {"flap": {"changes": 0}}
-_PROMPTLY = 0.02
 _AUDIT_LOG = LOGS / "audit.log"
 # Longer than the scheduler's, so that only the controller can make it try again.
 _BACK_OFF_SECONDS = 1.5
@@ -47,7 +46,7 @@ def run(quick: bool) -> list[Row]:
         for node in site.cluster.nodes:
             Tree.create(site.root(node), nodes=True, devices=agents.devices(node))
         site.tree("node-a").plug(_STICK)
-        site.create(*agents.POOLS, workloads.pool("stick", _STICKS, health=_STEADY))
+        site.create(*agents.POOLS, workloads.pool("stick", _STICKS, health=agents.STEADY))
         site.tree("node-a").plug(DeviceFile("/dev/spare"))
         site.create(workloads.pool("spare", {"paths": [{"path": "/dev/spare"}]}))
         site.wait_for_pool("stick", free=1)
@@ -72,7 +71,7 @@ def run(quick: bool) -> list[Row]:
 
 
 def _seconds_until(what: str, probe: Callable[[], object], started: float) -> float:
-    wait_for(what, probe, interval=_PROMPTLY)
+    wait_for(what, probe, interval=PROMPTLY)
     return time.monotonic() - started
 
 

@@ -2,21 +2,17 @@
 
 import itertools
 import ssl
-import threading
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
 
 from certs.secret import NAME, ROTATE_ANNOTATION, SECRETS
-from core.api import ApiError
 from core.names import NAMESPACE
 from fakedev.files import DeviceFile
 from lab import workloads
 from lab.client import is_running
 from lab.commands import LabError, in_parallel, wait_for
+from tests.e2e.admitting import admission, constantly
 
 pytestmark = pytest.mark.components("fake-root", "ha")
 
@@ -33,32 +29,6 @@ def alias(site, name):
     site.wait_for_pool(name, free=20)
     wait_for("the alias to be rewritten", lambda: admission(site, alias) == "rewritten", 20)
     return alias
-
-
-def admission(site, alias):
-    try:
-        admitted = site.create(workloads.pod("probe", {alias: 1}), dry_run=True)
-    except ApiError as error:
-        return str(error)
-    return "untouched" if alias in admitted["spec"]["containers"][0]["resources"]["limits"] else "rewritten"
-
-
-@contextmanager
-def constantly(attempt):
-    """Counts the outcomes. An attempt that raises fails the test."""
-    done, outcomes = threading.Event(), Counter()
-
-    def repeat():
-        while not done.wait(0.02):
-            outcomes[attempt()] += 1
-
-    with ThreadPoolExecutor(1) as pool:
-        repeating = pool.submit(repeat)
-        try:
-            yield outcomes
-        finally:
-            done.set()
-        repeating.result()
 
 
 def uids(site):

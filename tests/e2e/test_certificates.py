@@ -2,8 +2,7 @@
 
 import socket
 import ssl
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -11,14 +10,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from certs.bundle import CONFIGURATION, MUTATING, VALIDATING
 from certs.issuing import SERVICES, from_pem
 from certs.secret import NAME, ROTATE_ANNOTATION, SECRETS
-from core.api import ApiError
 from core.names import NAMESPACE
 from core.pods import PODS
 from core.pools import DEVICE_POOLS
 from lab.commands import wait_for
+from tests.e2e.admitting import admission, constantly
 
 KEY = f"{NAMESPACE}/{NAME}"
-ALIAS, RESOURCE = "example.com/certified", "devwarden.io/certified"
+ALIAS = "example.com/certified"
 KINDS = (MUTATING, VALIDATING)
 # Well under the kubelet's own period, so that only the controller's prompt can deliver in time.
 DELIVERY_SECONDS = 40
@@ -46,33 +45,14 @@ def served(site, api):
 @pytest.fixture
 def constant_pod_creation(site, api):
     """Of pods that name an alias, and so are refused unless the webhook answers."""
-    done = threading.Event()
-
-    def create():
-        outcomes = {admission(api)}
-        while not done.wait(0.02):
-            outcomes.add(admission(api))
-        return outcomes | {admission(api)}
-
     spec = {"aliases": [ALIAS], "groups": [{"paths": [{"path": "/dev/certified"}]}]}
     api.create(DEVICE_POOLS, {"metadata": {"name": "certified"}, "spec": spec})
-    wait_for("the alias to be rewritten", lambda: admission(api) == "rewritten")
+    wait_for("the alias to be rewritten", lambda: admission(site, ALIAS) == "rewritten")
     before = webhook_containers(site)
-    with ThreadPoolExecutor(1) as pool:
-        outcomes = pool.submit(create)
+    with constantly(partial(admission, site, ALIAS)) as outcomes:
         yield
-        done.set()
-    assert outcomes.result() == {"rewritten"}
+    assert {*outcomes, admission(site, ALIAS)} == {"rewritten"}
     assert webhook_containers(site) == before
-
-
-def admission(api):
-    container = {"name": "main", "image": "none", "resources": {"limits": {ALIAS: "1"}}}
-    pod = {"metadata": {"namespace": "default", "name": "certified"}, "spec": {"containers": [container]}}
-    try:
-        return "rewritten" if RESOURCE in api.create(PODS, pod, dry_run=True).spec.demand else "untouched"
-    except ApiError as error:
-        return str(error)
 
 
 def webhook_containers(site):

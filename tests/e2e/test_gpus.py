@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 import yaml
 
+from lab.archives import BUSYBOX
 from lab.client import is_running, wait_for_value
 from lab.commands import wait_for
 from lab.paths import CHECKOUT
-from lab.workloads import IMAGE
 
 APP, RESOURCE = "gpu-user", "devwarden.io/gpu"
 
@@ -34,7 +34,7 @@ def test_eight_cards_run_sixteen_pods_two_to_a_card_and_a_broken_card_moves_exac
     assert site.get("Node", "node-a")["status"]["allocatable"][RESOURCE] == "16"
 
     workload["spec"]["replicas"] = 16
-    workload["spec"]["template"]["spec"]["containers"][0]["image"] = IMAGE
+    workload["spec"]["template"]["spec"]["containers"][0]["image"] = BUSYBOX
     site.patch("Node", "node-b", {"spec": {"unschedulable": True}})
     try:
         site.create(workload)

@@ -1,7 +1,6 @@
 """The main job: a request is rewritten, scheduled where its device is alive, and allocated."""
 
 import json
-import socket
 import time
 
 import pytest
@@ -14,6 +13,7 @@ from fakedev.files import DeviceFile
 from lab.client import wait_for_value
 from lab.commands import wait_for
 from lab.workloads import deployment, pod, pool
+from tests.serving import accepts
 
 TTYS = {"paths": [{"path": "/dev/ttyACM*"}]}
 
@@ -26,12 +26,6 @@ def plug(site, node, count=1):
 def refusal(site, app):
     conditions = [condition for each in site.pods(app) for condition in each["status"].get("conditions", [])]
     return " ".join(condition.get("message", "") for condition in conditions if condition["type"] == "PodScheduled")
-
-
-def accepts(address, port):
-    with socket.socket() as connection:
-        connection.settimeout(1)
-        return connection.connect_ex((address, port)) == 0
 
 
 def rejected(site):

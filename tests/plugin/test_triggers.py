@@ -105,7 +105,7 @@ def test_without_inotify_uevents_still_count(monkeypatch, caplog, kernel, change
         assert not watcher.watch([str(tmp_path)])
         kernel.send(b"add@/devices/x\0SUBSYSTEM=usb\0")
         assert changes.get(timeout=10)
-    assert "Cannot watch files" in caplog.text
+    assert "cannot watch files" in caplog.text
 
 
 def test_without_uevents_files_still_count(monkeypatch, caplog, changes, tmp_path):

@@ -31,7 +31,7 @@ def test_the_preference_is_dropped_where_there_is_none_and_a_default_stays_withi
 
 
 @pytest.mark.parametrize(
-    ("spec", "hardware", "reason"),
+    ("spec", "abilities", "reason"),
     [
         ({}, Abilities(), "no cpufreq driver"),
         ({}, replace(XEON, tied_to=frozenset({4, 5})), "would also change CPUs 4-5"),

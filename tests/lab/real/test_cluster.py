@@ -1,21 +1,15 @@
 """What the end-to-end tests rely on being able to do to a cluster."""
 
 import os
-import socket
 import stat
 
 import pytest
 
 from lab.cluster import running
 from lab.commands import LabError, wait_for
+from tests.serving import accepts
 
 SERVER = ("--image=lab.local/busybox:1", '--overrides={"spec": {"nodeName": "node-b"}}', "--expose", "--port=80")
-
-
-def accepts(address):
-    with socket.socket() as connection:
-        connection.settimeout(1)
-        return connection.connect_ex((address, 80)) == 0
 
 
 @pytest.mark.usefixtures("real_lab")
@@ -46,4 +40,4 @@ def test_a_pod_and_a_device_outlast_what_tests_do_to_the_cluster():
         assert node.run("head", "-c4", "/dev/lab-stick").stdout == "\0" * 4
         service = cluster.kubectl("get", "service/web", "--output=jsonpath={.spec.clusterIP}").stdout
         with cluster.network():
-            wait_for("the Service to answer", lambda: accepts(service))
+            wait_for("the Service to answer", lambda: accepts(service, 80))
