@@ -16,11 +16,9 @@ from core.meta import Struct, oldest_first
 from core.pools import DEVICE_POOLS, DevicePool, Flap, HealthPolicy, OnLoss, PoolSpec
 from core.power import POWER_CONFIGS, POWER_PROFILES, PowerConfig, PowerProfile
 from core.power_catalog import Objections, Power, Profile, power_in_force
-from core.validation import problems
+from core.validation import MAX_NAME_CHARACTERS, problems
 
 MAX_POOLS = 256
-# Each name is written twice into one of the webhook's match conditions, and CEL takes 100,000 characters.
-MAX_NAME_CHARACTERS = 30_000
 
 _Source = DevicePool | PowerConfig | PowerProfile
 

@@ -6,7 +6,9 @@ from typing import TypeVar
 from core.meta import LabelRequirement, LabelSelector, Struct, oldest_first
 from core.power import PREFERENCES, PowerConfig, PowerConfigSpec, PowerProfile, PowerProfileSpec
 from core.power_validation import check_config, check_profile
-from core.validation import Problem
+from core.validation import MAX_NAME_CHARACTERS, Problem
+
+MAX_PROFILES = 100
 
 Spec = TypeVar("Spec", PowerConfigSpec, PowerProfileSpec)
 
@@ -91,6 +93,10 @@ def _add(power: Power, name: str, spec: PowerProfileSpec, source: str, taken: Ma
         return f"the older PowerProfile {power.profiles[name].source} is also called {name}: rename one"
     if resource in taken:
         return f"{resource} belongs to the pool {taken[resource]}: rename one"
+    if len(power.profiles) >= MAX_PROFILES:
+        return f"{name} has no room, since {MAX_PROFILES} profiles are the limit: delete some"
+    if sum(map(len, (*taken, *(each.resource for each in power.profiles.values()), resource))) > MAX_NAME_CHARACTERS:
+        return f"{name} has no room, since resources and aliases may have {MAX_NAME_CHARACTERS} characters: drop some"
     config_labels = tuple(
         LabelRequirement(key, "In", (value,)) for key, value in power.spec.power_node_selector.items()
     )

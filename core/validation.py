@@ -10,6 +10,8 @@ from core.pools import KINDS, DevicePool, Group, Probe
 from core.quantities import seconds
 
 MAX_ALIASES = 16
+# For all resources and aliases. Each is written twice into a match condition, and CEL takes 100,000 characters.
+MAX_NAME_CHARACTERS = 30_000
 MAX_GROUPS = 1000
 
 Place = tuple[str | int, ...]

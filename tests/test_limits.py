@@ -14,14 +14,16 @@ from hypothesis import strategies as st
 import extender.main
 import webhook.main
 from controller.reconcilers.sums import pool_status
-from core.catalog import MAX_NAME_CHARACTERS, MAX_POOLS
+from core.catalog import MAX_POOLS, Catalog
 from core.cpulists import MAX_CPUS, check_cpus, format_cpus, parse_cpus
 from core.documents import reading
 from core.pools import MAX_SHARES
+from core.power_catalog import MAX_PROFILES
 from core.reports import DeviceReport, Holder, ResourceReport
-from core.validation import MAX_ALIASES, MAX_GROUPS
+from core.validation import MAX_ALIASES, MAX_GROUPS, MAX_NAME_CHARACTERS
 from plugin.report_size import MAX_REPORT_BYTES, fit
 from tests.builders import catalog, device_pool
+from tests.power import config, profile
 from tests.serving import seeded
 from webhook.draft import MAX_CONTAINERS, Draft
 
@@ -64,6 +66,18 @@ def test_so_is_the_youngest_pool_whose_names_no_longer_fit_the_match_conditions(
     *older, youngest = map(wordy, range(MAX_NAME_CHARACTERS // (70 * MAX_ALIASES + len("devwarden.io/pool-00")) + 1))
     assert acceptance(youngest, older[1:]) == ("True", "")
     assert "30000 characters in all" in acceptance(youngest, older)[1]
+
+
+@pytest.mark.parametrize(
+    ("domain", "room", "limit"),
+    [("power.example.com", MAX_PROFILES, "100 profiles"), (".".join(["d" * 60] * 4), 97, "30000 characters")],
+)
+def test_so_is_the_youngest_power_profile(domain, room, limit):
+    profiles = [profile(f"p{number:062}", epp="power") for number in range(room + 1)]
+    found = Catalog.of([], [config(resourceDomain=domain, powerProfiles=[])], profiles)
+    assert len(found.pools) == room
+    assert list(found.power_objections) == [("PowerProfile", f"p{room:062}")]
+    assert limit in found.power_objections["PowerProfile", f"p{room:062}"]
 
 
 @pytest.mark.parametrize(

@@ -8,30 +8,35 @@ import yaml
 from controller import webhooks
 from controller.reconcilers.admission import correction
 from core.api import ApiError
-from core.catalog import MAX_NAME_CHARACTERS, MAX_POOLS, Catalog
+from core.catalog import MAX_POOLS, Catalog
+from core.power_catalog import MAX_PROFILES
 from core.power_validation import MAX_CUSTOM_DEVICES
-from core.validation import MAX_ALIASES
+from core.validation import MAX_ALIASES, MAX_NAME_CHARACTERS
 from lab.client import Client
 from lab.commands import wait_for
 from lab.simulated import control_plane
 from lab.workloads import container, deployment, pod
 from tests.builders import device_pool
-from tests.power import config
+from tests.power import config, profile
 
 WEBHOOK = Path(__file__).parents[2] / "manifests/base/webhook.yaml"
 
 
 def fullest_catalog():
     """As many names as there can be, since each costs its quotes too, and each with a stem of its own."""
-    count = MAX_POOLS * (1 + MAX_ALIASES)
+    count = MAX_POOLS * (1 + MAX_ALIASES) + MAX_PROFILES
     length, longer = divmod(MAX_NAME_CHARACTERS, count)
     names = (f"a/{number:0{length - 2 + (number < longer)}}" for number in range(count))
     pools = [
         device_pool(f"pool-{number}", resource=next(names), aliases=[next(names) for _ in range(MAX_ALIASES)])
         for number in range(MAX_POOLS)
     ]
-    custom = [f"example.com/{number:063}" for number in range(MAX_CUSTOM_DEVICES)]
-    catalog = Catalog.of(pools, [config(customDevices=custom, cpuAccounting="Request")])
+    profiles = [profile(name.removeprefix("a/"), epp="power") for name in names]
+    custom = [f"{'.'.join(['d' * 60] * 4)}/{number:063}" for number in range(MAX_CUSTOM_DEVICES)]
+    catalog = Catalog.of(
+        pools, [config(resourceDomain="b", powerProfiles=[], customDevices=custom, cpuAccounting="Request")], profiles
+    )
+    assert len(catalog.pools) == MAX_POOLS + MAX_PROFILES
     assert (catalog.invalid, catalog.conflicts, catalog.power_objections) == ({}, {}, {})
     return catalog
 
