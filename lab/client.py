@@ -21,6 +21,7 @@ _KINDS = {
     **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"), ("apps/v1", True)),
     **dict.fromkeys(("DevicePool", "NodeDevices", "PowerConfig", "PowerProfile"), (API_VERSION, False)),
     **dict.fromkeys(("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"), (_ADMISSION, False)),
+    "EndpointSlice": ("discovery.k8s.io/v1", True),
     "Job": ("batch/v1", True),
     "Lease": ("coordination.k8s.io/v1", True),
     "PodDisruptionBudget": ("policy/v1", True),

@@ -41,8 +41,9 @@ def check_lull(history: History, lull: Sequence[Glance]) -> Iterator[Violation]:
         truth = Truth(history, last)
         if last.at > start + EVICTION_SECONDS:
             yield from (Violation("missed loss", last.at, f"{pod} has lost its stick") for pod in truth.stranded())
-        if last.at > start + RECOVERY_SECONDS:
+        if last.at > start + RECOVERY_SECONDS + _lost_to_routing(stretch):
             yield from (Violation("no recovery", last.at, shortfall) for shortfall in truth.shortfalls())
+        if last.at > start + RECOVERY_SECONDS:
             yield from (Violation("wrong inventory", last.at, ": ".join(each)) for each in truth.mistakes().items())
     if lull and lull[-1].unrest and lull[-1].at > lull[0].at + CALM_SECONDS:
         yield Violation("no recovery", lull[-1].at, lull[-1].unrest)
@@ -61,6 +62,12 @@ def slowest_inventory(history: History) -> float:
 
 def _stretches(lull: Sequence[Glance]) -> list[list[Glance]]:
     return [list(glances) for unrest, glances in groupby(lull, lambda glance: bool(glance.unrest)) if not unrest]
+
+
+def _lost_to_routing(stretch: Sequence[Glance]) -> float:
+    """No pod with an alias can be made until the webhook has an endpoint, and a ReplicaSet then waits as long again."""
+    unrouted = max((glance.at - stretch[0].at for glance in stretch if glance.unrouted), default=0)
+    return 2 * min(unrouted, CALM_SECONDS)
 
 
 def _corrections(history: History, stretch: Sequence[Glance]) -> dict[str, tuple[float, str]]:

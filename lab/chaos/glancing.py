@@ -25,7 +25,9 @@ class _UnrestError(Exception):
 def glance(site: Site, faults_ended: float) -> Glance:
     """Calm is when the API server, kubelets and agents are back, and a controller has won the election."""
     try:
-        _require_parts(site, faults_ended)
+        up = _parts_up(site)
+        _require_parts(site, up, faults_ended)
+        unrouted = any(part == "webhook" for part, _ in up) and not _has_endpoint(site, "devwarden-webhook")
         at, holdings, allocatable = time.time(), {}, {}
         for name in NODES:
             node, held = site.api.get(NODE_OBJECTS, name), nodes.holdings(site.cluster.nodes[name])
@@ -39,24 +41,32 @@ def glance(site: Site, faults_ended: float) -> Glance:
     except (_UnrestError, ApiError, grpc.RpcError) as error:
         return Glance(time.time(), unrest=str(error))
     sums = {name: {count: status.get(count, 0) for count in _COUNTS} for name, status in statuses.items()}
-    return Glance(at, "", pods, holdings, allocatable, reports, sums)
+    return Glance(at, "", pods, holdings, allocatable, reports, sums, unrouted)
 
 
-def _require_parts(site: Site, faults_ended: float) -> None:
-    """A pod's status lags a kill, so it counts only if the container that it names is running."""
+def _parts_up(site: Site) -> set[tuple[str, str]]:
+    """Each with its node. A pod's status lags a kill, so it counts only if the container that it names is running."""
     running = {container.id for name in NODES for container in nodes.containers(site.cluster.nodes[name])}
-    up = {
-        (pod.metadata.labels.get("app.kubernetes.io/component"), pod.spec.node_name)
+    return {
+        (pod.metadata.labels.get("app.kubernetes.io/component", ""), pod.spec.node_name)
         for pod in site.api.list(PODS, namespace=NAMESPACE)
         if pod.ready and not pod.metadata.deletion_timestamp
         if all(status.container_id.rpartition("/")[2] in running for status in pod.status.container_statuses)
     }
+
+
+def _require_parts(site: Site, up: set[tuple[str, str]], faults_ended: float) -> None:
     for name in NODES:
         if ("plugin", name) not in up:
             raise _UnrestError(f"the agent of {name} is not ready")
     renewed = site.get("Lease", "devwarden-controller", NAMESPACE).get("spec", {}).get("renewTime")
     if not (renewed and unix_time(renewed) > faults_ended and any(part == "controller" for part, _ in up)):
         raise _UnrestError("no controller leads")
+
+
+def _has_endpoint(site: Site, service: str) -> bool:
+    slices = site.items("EndpointSlice", f"kubernetes.io/service-name={service}", NAMESPACE)
+    return any(endpoint["conditions"].get("ready") for each in slices for endpoint in each.get("endpoints") or ())
 
 
 def _state(pod: Pod) -> PodState:

@@ -86,6 +86,8 @@ class Glance(Struct, frozen=True):
     """By node and serial."""
     sums: dict[str, dict[str, int]] = {}
     """By pool."""
+    unrouted: bool = False
+    """The webhook is Ready, and Kubernetes has yet to say so in its Service's endpoints."""
 
 
 class History(msgspec.Struct):

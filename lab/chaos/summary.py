@@ -49,6 +49,8 @@ def _entries(history: History) -> Iterator[tuple[float, str]]:
             now for before, now in zip([None, *lull], lull, strict=False) if not before or before.unrest != now.unrest
         )
         yield from ((glance.at, f"lull: {glance.unrest or 'calm'}") for glance in changes)
+        if unrouted := [glance.at for glance in lull if glance.unrouted]:
+            yield unrouted[-1], "lull: the webhook is Ready, and last seen without an endpoint"
         yield lull[-1].at, "lull: over"
     yield from ((each.at, f"VIOLATION, {each.rule}: {each.detail}") for each in checker.check(history))
 

@@ -129,6 +129,14 @@ def test_the_cluster_and_its_workloads_must_come_back(stuck):
     assert rules(history(lull=[(100, stuck), (300, stuck)])) == ["no recovery"]
 
 
+@pytest.mark.parametrize(("unrouted_until", "deadline"), [(100, 220), (200, 420), (579, 580)])
+def test_a_webhook_that_kubernetes_is_slow_to_route_to_puts_off_recovery_but_not_for_ever(unrouted_until, deadline):
+    stuck = replace(WELL, pods=WELL.pods | {"app": replace(WELL.pods["app"], phase="Pending")})
+    lull = [(at, replace(stuck, unrouted=True)) for at in (100, unrouted_until)]
+    assert rules(history(lull=[*lull, (deadline, stuck)])) == []
+    assert rules(history(lull=[*lull, (deadline + 1, stuck)])) == ["no recovery"]
+
+
 def test_a_stored_history_is_explained_as_the_run_was():
     before = history(lull=[(100, UNREST), (101, WELL)], names={"app": "app-0"}, evictions=[Eviction("app", 30)])
     after = msgspec.json.decode(msgspec.json.encode(before), type=History)
