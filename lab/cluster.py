@@ -76,7 +76,7 @@ class Cluster(ControlPlane):
     def _kill(self, name: str) -> None:
         namespaces.end(self.state / f"{name}.pid")
 
-    def _is_running(self, name: str) -> bool:
+    def is_running(self, name: str) -> bool:
         return namespaces.recall(self.state / f"{name}.pid") is not None
 
 

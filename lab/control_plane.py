@@ -90,13 +90,13 @@ class ControlPlane(ABC):
     def _kill(self, name: str) -> None: ...
 
     @abstractmethod
-    def _is_running(self, name: str) -> bool: ...
+    def is_running(self, name: str) -> bool: ...
 
     def _wait_until(self, name: str, *kubectl_args: str) -> None:
         log = self.logs / f"{name}.log"
 
         def answers() -> bool:
-            if not self._is_running(name):
+            if not self.is_running(name):
                 raise LabError(f"{name} has ended:\n{log.read_text(errors='replace')[-2000:]}")
             return self.kubectl(*kubectl_args, check=False).returncode == 0
 

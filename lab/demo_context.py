@@ -50,7 +50,7 @@ class _Borrowed(ControlPlane):
     def _kill(self, name: str) -> None:
         raise LabError(f"the {name} of this cluster is not the lab's to stop")
 
-    def _is_running(self, name: str) -> bool:
+    def is_running(self, name: str) -> bool:
         return True
 
 

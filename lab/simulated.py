@@ -52,7 +52,7 @@ class LocalControlPlane(ControlPlane):
             process.kill()
             process.wait()
 
-    def _is_running(self, name: str) -> bool:
+    def is_running(self, name: str) -> bool:
         return name in self._processes and self._processes[name].poll() is None
 
 

@@ -46,7 +46,7 @@ class Run:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir(parents=True)
         try:
-            with self._witness.watching():
+            with self._witness.watching(self._revive):
                 self._set_up()
                 for number, storm in enumerate(plan.storms(history.seed, list(FAULTS))):
                     dealt = number * plan.FAULTS_PER_STORM >= len(FAULTS)
@@ -96,6 +96,13 @@ class Run:
         start = time.time()
         FAULTS[fault.name](self._site, fault)
         self._history.injections.append(Injection(fault.name, fault.node, start, time.time()))
+
+    def _revive(self) -> None:
+        """As a kubelet would. kube-scheduler exits when a list shows it a StatefulSet's pod on another node."""
+        for name in ("kube-scheduler", "kube-controller-manager"):
+            if not self._site.cluster.is_running(name):
+                self._site.cluster.start(name)
+                self._history.injections.append(Injection(f"{name} exited by itself", "", time.time(), time.time()))
 
     def _plug(self, plug: Plug) -> None:
         stays = self._history.stays

@@ -33,8 +33,8 @@ class Witness:
         self._ordinary = itertools.cycle(workloads.pod("ordinary", limits) for limits in ({}, {"example.org/other": 1}))
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        """A witness that has crashed fails the run, which would otherwise pass for want of evidence."""
+    def watching(self, chore: Callable[[], None]) -> Iterator[None]:
+        """Also repeats `chore`. A witness that has crashed fails the run, which would pass for want of evidence."""
         stopped = threading.Event()
 
         def repeat(look: Callable[[], None]) -> None:
@@ -43,7 +43,7 @@ class Witness:
 
         self._caches.start(self._site.api)
         with ThreadPoolExecutor() as threads:
-            looks = [threads.submit(repeat, look) for look in (self._read_nodes, self._create_ordinary_pod)]
+            looks = [threads.submit(repeat, look) for look in (self._read_nodes, self._create_ordinary_pod, chore)]
             try:
                 yield
             finally:
