@@ -42,7 +42,7 @@ class Removal:
         if holdings := held(reports):
             print_table(("NODE", "RESOURCE", "DEVICE", "HELD BY"), holdings)
         else:
-            print_line("No pod holds a device.")
+            print_line("No pod holds a device." if reports else "No agent reports, so what pods hold is not known.")
         for node, kept in changes(reports, self._catalog, in_use=True).items():
             for change in kept:
                 print_line(f"In use, so left until {node} reboots: {change}.")

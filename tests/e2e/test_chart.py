@@ -185,7 +185,8 @@ def test_uninstall_changes_nothing_unasked_or_while_a_node_cannot_be_restored(no
 
     helm.deploy(nodeless.plane, helms[4], {"image": {"repository": "devwarden"}}, "--no-hooks")
     nodeless.create(cpus.pool("kept"))
-    assert uninstall("--dry-run", "--yes").returncode == 0
+    dry_run = uninstall("--dry-run", "--yes")
+    assert (dry_run.returncode, dry_run.stdout) == (0, "No agent reports, so what pods hold is not known.\n")
     assert "add --yes" in uninstall().stderr
     for kind, version in (("Node", "v1"), ("NodeDevices", "devwarden.io/v1alpha1")):
         nodeless.create({"apiVersion": version, "kind": kind, "metadata": {"name": "down"}})
