@@ -38,7 +38,7 @@ _ERRORS = Counter("devwarden_http_errors", "Requests answered with an error stat
 
 _GUNICORN = {
     "workers": 1,
-    "worker_class": "gthread",
+    "worker_class": "core.http_worker.Worker",
     "threads": 16,
     # Go keeps an idle connection for 90 s, and does not repeat a POST that meets a closing one.
     "keepalive": 120,

@@ -3,7 +3,7 @@ import json
 import socket
 import ssl
 import subprocess
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import msgspec
 import pytest
@@ -14,7 +14,7 @@ from core.http import application
 from core.listening import listener
 from core.tls import TlsFiles
 from lab.simulated import free_ports
-from tests.serving import python, until, write_certificate
+from tests.serving import accepts, python, until, write_certificate
 
 SERVER = """
 import pathlib, sys
@@ -164,3 +164,15 @@ def test_gunicorn_from_before_its_certificate_until_after_sigterm(tmp_path):
 
         assert server.wait() == 0
         assert "error" not in {json.loads(line)["level"] for line in server.stdout}
+
+
+def test_the_spare_connections_that_go_dials_in_a_burst_take_no_thread_and_stay_usable(tmp_path):
+    [port], context = free_ports(1), ssl.create_default_context(cadata=write_certificate(tmp_path))
+    with python("-c", SERVER, f"127.0.0.1:{port}", tmp_path, stdout=subprocess.DEVNULL), ExitStack() as stack:
+        until(lambda: accepts("127.0.0.1", port))
+        spares = [http.client.HTTPSConnection("127.0.0.1", port, context=context, timeout=30) for _ in range(20)]
+        for spare in spares:
+            stack.enter_context(closing(spare)).connect()
+        for spare in spares:
+            spare.request("POST", "/echo", body=b"1")
+            assert spare.getresponse().read() == b"1"
