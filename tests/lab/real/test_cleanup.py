@@ -15,8 +15,10 @@ from lab.commands import wait_for
 from lab.paths import CHECKOUT, LOCK, LOGS, STATE
 
 CLUSTER = """
+import signal
 import sys
 from lab.cluster import running
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 with running() as cluster:
     cluster.kubectl("run", "sleeper", "--image=lab.local/busybox:1")
     cluster.kubectl("wait", "--for=condition=Ready", "pod/sleeper")
@@ -76,7 +78,7 @@ def test_a_cluster_ends_with_its_caller_and_leaves_only_logs(ending):
     before = machine()
     with caller(CLUSTER) as (process, _):
         process.send_signal(ending)
-        process.wait()
+        process.wait(120)
     assert machine() == before
     assert (LOGS / "node-a.kubelet.log").stat().st_size
 
