@@ -62,12 +62,16 @@ class Guest:
         self.qmp("device_add", {"id": id, "driver": driver, "bus": "usb.0", "port": str(port), **(properties or {})})
 
     def unplug(self, id: str) -> None:
+        """Returns once the kernel has let go of the device, so that its tty's number is free for the next one."""
+        port = self.qmp("qom-get", {"path": f"/machine/peripheral/{id}", "property": "port"})
         self.qmp("device_del", {"id": id})
 
         def gone() -> bool:
-            return id not in [child["name"] for child in self.qmp("qom-list", {"path": "/machine/peripheral"})]
+            in_qemu = [child["name"] for child in self.qmp("qom-list", {"path": "/machine/peripheral"})]
+            in_kernel = self.run("ls", "/sys/bus/usb/devices").stdout.split()
+            return id not in in_qemu and not any(name.endswith(f"-{port}") for name in in_kernel)
 
-        wait_for(f"{id} to be unplugged", gone, timeout=10)
+        wait_for(f"{id} to be unplugged", gone, timeout=30)
 
     def qmp(self, command: str, arguments: dict[str, object] | None = None) -> Any:
         """Sends one command to QEMU's monitor, and returns its result."""
