@@ -22,21 +22,21 @@ class Endpoints:
     ) -> None:
         self._directory, self._records, self._allocate, self._on_change = directory, records, allocate, on_change
         self._endpoints: dict[str, Endpoint] = {}
-        self._leaving: list[Endpoint] = []
+        self._leaving: dict[str, Endpoint] = {}
         remove_stale_sockets(directory)
 
     def serve(self, listings: Mapping[str, Listing], allocatable: Allocatable) -> None:
-        self._leaving = [endpoint for endpoint in self._leaving if not endpoint.join(0)]
+        self._leaving = {resource: endpoint for resource, endpoint in self._leaving.items() if not endpoint.join(0)}
         for resource in self._endpoints.keys() - listings.keys():
-            self._leaving.append(self._endpoints.pop(resource))
-            self._leaving[-1].stop(withdraw=True)
+            self._leaving[resource] = self._endpoints.pop(resource)
+            self._leaving[resource].stop(withdraw=True)
         for resource, listing in listings.items():
             if endpoint := self._endpoints.get(resource):
                 endpoint.update(listing, set(allocatable.get(resource, ())))
             else:
-                allocate = partial(self._allocate, resource)
+                allocate, predecessor = partial(self._allocate, resource), self._leaving.get(resource)
                 self._endpoints[resource] = Endpoint(
-                    resource, self._directory, self._records, listing, allocate, self._on_change
+                    resource, self._directory, self._records, listing, allocate, self._on_change, predecessor
                 )
 
     def reason(self, resource: str) -> str:
@@ -46,5 +46,5 @@ class Endpoints:
     def close(self) -> None:
         for endpoint in self._endpoints.values():
             endpoint.stop()
-        for endpoint in (*self._endpoints.values(), *self._leaving):
+        for endpoint in (*self._endpoints.values(), *self._leaving.values()):
             endpoint.join(_STOP_SECONDS)

@@ -19,6 +19,7 @@ from prometheus_client import Counter
 
 from plugin.allocation import Allocation
 from plugin.kubelet import deviceplugin_pb2 as pb
+from plugin.kubelet import parting
 from plugin.kubelet.channels import MESSAGE_LIMIT, dial
 from plugin.kubelet.deviceplugin_pb2_grpc import RegistrationStub, add_DevicePluginServicer_to_server
 from plugin.kubelet.records import Records, RecordsUnavailableError
@@ -47,7 +48,9 @@ class Endpoint:
         listing: Listing,
         allocate: Callable[[Sequence[str]], Allocation],
         on_change: Callable[[], None],
+        predecessor: "Endpoint | None",
     ) -> None:
+        """`predecessor` is still withdrawing this resource, and must end first: its last list would replace ours."""
         self.reason = "registering with the kubelet"
         """Why the kubelet is not being served; empty while it is."""
         self._resource, self._records = resource, records
@@ -58,7 +61,7 @@ class Endpoint:
         self._service: Service | None = None
         self._displaced = False
         self._wake, self._stopped = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name=f"endpoint {resource}", daemon=True)
+        self._thread = threading.Thread(target=self._run, args=[predecessor], name=f"endpoint {resource}", daemon=True)
         self._thread.start()
 
     def update(self, listing: Listing, kubelet_has: set[str]) -> None:
@@ -72,18 +75,19 @@ class Endpoint:
                 service.update(listing)
 
     def stop(self, *, withdraw: bool = False) -> None:
-        """Returns at once. `withdraw` first sends an empty list, so that capacity falls too."""
+        """Returns at once. `withdraw` first empties the list, so that capacity falls too."""
         if withdraw and not self._displaced and (service := self._service):
             service.update(Listing({}), last=True)
-            self._listing = Listing({})
         self._stopped.set()
         self._wake.set()
 
-    def join(self, timeout: float) -> bool:
+    def join(self, timeout: float | None) -> bool:
         self._thread.join(timeout)
         return not self._thread.is_alive()
 
-    def _run(self) -> None:
+    def _run(self, predecessor: "Endpoint | None") -> None:
+        if predecessor:
+            predecessor.join(None)
         while not self._stopped.is_set():
             pause = _RETRY_SECONDS
             try:
@@ -116,7 +120,7 @@ class Endpoint:
                 self._stay(service, sockets)
             finally:
                 # Stopping unlinks the path, so it must be over before the next bind.
-                server.stop(grace=None if self._listing.offers else 1).wait()
+                server.stop(grace=parting.SECONDS + 1 if service.closing else None).wait()
                 self._service = None
         self._say("no longer serving the kubelet" if self._stopped.is_set() else "registering with the kubelet")
 

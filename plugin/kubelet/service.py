@@ -12,6 +12,7 @@ from plugin.allocation import Allocation
 from plugin.judging.verdict import Offer
 from plugin.kubelet import deviceplugin_pb2 as pb
 from plugin.kubelet.deviceplugin_pb2_grpc import DevicePluginServicer
+from plugin.kubelet.parting import Parting
 from plugin.preference import prefer
 
 log = logging.getLogger(__name__)
@@ -54,18 +55,19 @@ class Service(DevicePluginServicer):
         """Open streams that have been sent a list."""
         self.ended = False
         """A stream has ended. The kubelet never opens another unless the plugin registers again."""
+        self.closing = False
+        """The last list has been given. The stream ends once the kubelet has it."""
         self.advertised: set[str] = set()
         """The ids that the kubelet may have from this plugin: those of the last list, and those just withdrawn."""
         self._withdrawn: dict[str, float] = {}
         self._listing = listing
         self._allocate, self._on_stream = allocate, on_stream
-        self._closing = False
         self._changed = threading.Condition()
 
     def update(self, listing: Listing, *, last: bool = False) -> None:
         with self._changed:
             if last or listing != self._listing:
-                self._listing, self._closing = listing, last
+                self._listing, self.closing = listing, last
                 self._changed.notify_all()
 
     def GetDevicePluginOptions(self, request: pb.Empty, context: grpc.ServicerContext) -> pb.DevicePluginOptions:
@@ -73,21 +75,22 @@ class Service(DevicePluginServicer):
 
     def ListAndWatch(self, request: pb.Empty, context: grpc.ServicerContext) -> Iterator[pb.ListAndWatchResponse]:
         context.add_callback(self._stream_ended)
-        listing, sent = None, None
+        listing, sent, parting = None, None, Parting()
         try:
             while True:
                 with self._changed:
-                    while listing is self._listing and context.is_active() and not self._closing:
-                        self._changed.wait()
-                    listing, closing = self._listing, self._closing
+                    if listing is self._listing and context.is_active():
+                        self._changed.wait(parting.seconds_left(time.monotonic()))
+                    listing, closing = self._listing, self.closing
+                offers = parting.pad(listing.offers, time.monotonic())
                 # Each message makes the kubelet rewrite its checkpoint, so send only what differs.
-                if (message := listing.message()) != sent:
+                if (message := Listing(offers).message()) != sent:
                     self._advertise(set(listing.offers))
                     yield message
                     if sent is None:
                         self._count_stream(+1)
                     sent = message
-                if closing or not context.is_active():
+                if (closing and not offers) or not context.is_active():
                     return
         finally:
             if sent is not None:
