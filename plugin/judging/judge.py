@@ -39,13 +39,14 @@ def judge(memory: Memory, evidence: Evidence) -> Verdict:
     for pool in evidence.pools:
         resource, findings = pool.resource, evidence.findings[pool.resource]
         serials = tuple(sorted({*memory.shared_serials.get(resource, ()), *map(printable, findings.shared_serials)}))
-        listing = list_pool(pool, assessments[resource], tenures[resource], stale, evidence.time)
+        grants = verdict.memory.grants.get(resource, {})
+        listing = list_pool(pool, assessments[resource], tenures[resource], grants, stale, evidence.time)
         verdict.offers[resource] = listing.offers
         verdict.reports[resource] = report_pool(pool, listing, tenures[resource], findings, serials)
         verdict.memory.records[resource] = listing.records
         verdict.memory.shared_serials[resource] = serials
         # A device that goes just after Allocate must still be known when its holder shows.
-        for grant in verdict.memory.grants.get(resource, {}).values():
+        for grant in grants.values():
             if assessment := assessments[resource].get(grant.device.id):
                 listing.records.setdefault(grant.device.id, assessment.record)
     deadline = min(_deadlines(verdict.memory, tenures, evidence), default=None)
@@ -69,6 +70,10 @@ def _deadlines(memory: Memory, tenures: dict[str, list[Tenure]], evidence: Evide
     for pool in evidence.pools:
         holds = (record.held_until for record in memory.records[pool.resource].values())
         yield from (until for until in holds if until > evidence.uptime)
+        # An earlier id must lapse on time, and not when the next pod's arrival prompts a judgement.
+        for share, grant in memory.grants.get(pool.resource, {}).items():
+            if grant.unheld_since is not None and share.partition("#")[0] != grant.device.id:
+                yield grant.unheld_since + _UNHELD_SECONDS
         for tenure in tenures[pool.resource]:
             if tenure.at_risk and tenure.grant and tenure.grant.at_risk_since is not None:
                 yield tenure.grant.at_risk_since + seconds(pool.spec.on_loss.after)

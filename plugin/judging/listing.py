@@ -12,7 +12,7 @@ from core.text import printable
 from plugin.allocation import natural_order
 from plugin.devices import Device, Findings
 from plugin.judging.health import Assessment
-from plugin.judging.memory import Record
+from plugin.judging.memory import Grant, Record
 from plugin.judging.tenure import Tenure
 from plugin.judging.verdict import Offer
 
@@ -28,13 +28,20 @@ class PoolListing:
 
 
 def list_pool(
-    pool: Pool, assessments: Mapping[str, Assessment], tenures: Sequence[Tenure], stale: Sequence[Tenure], time: str
+    pool: Pool,
+    assessments: Mapping[str, Assessment],
+    tenures: Sequence[Tenure],
+    grants: Mapping[str, Grant],
+    stale: Sequence[Tenure],
+    time: str,
 ) -> PoolListing:
-    """`tenures` are this pool's. `stale` are the stale ones of the whole node."""
+    """`tenures` and `grants` are this pool's. `stale` are the stale ones of the whole node."""
     by_device: dict[str, list[Tenure]] = defaultdict(list)
     for tenure in tenures:
         by_device[tenure.device_id].append(tenure)
     held_ids = {tenure.holding.share for tenure in tenures if tenure.holding.resource == pool.resource}
+    listed = (each.record.device for key, each in assessments.items() if each.record.present or key in by_device)
+    earlier = _earlier_ids(grants, held_ids.union(*(device.share_ids() for device in listed)))
 
     listing = PoolListing()
     for device_id in sorted(assessments.keys() | by_device.keys(), key=natural_order):
@@ -52,7 +59,7 @@ def list_pool(
         if not (record.present or held):
             continue
         # A share that is held under an earlier id is listed under that id, in place of one of the device's own.
-        spare = [share for share in record.device.share_ids() if share not in held_ids]
+        spare = earlier[device_id] + [share for share in record.device.share_ids() if share not in held_ids]
         shares = (own + spare)[: max(record.device.shares, len(own))]
         usable = max(len(own), record.device.shares - (len(held) - len(own))) if health == "Healthy" else 0
         listing.offers |= {share: Offer(record.device, index < usable) for index, share in enumerate(shares)}
@@ -85,6 +92,18 @@ def report_pool(
             for device in listing.devices
         ),
     )
+
+
+def _earlier_ids(grants: Mapping[str, Grant], taken: set[str]) -> defaultdict[str, list[str]]:
+    """By device, the earlier ids that were held until lately.
+
+    They stay while their grants do. A waiting pod arrives just as the holder leaves, and would be refused for good
+    if the id that the kubelet had chosen for it changed at that moment.
+    """
+    found = defaultdict(list)
+    for share in sorted(grants.keys() - taken):
+        found[grants[share].device.id].append(share)
+    return found
 
 
 def _withheld(device: Device, held: list[Tenure], own: list[str], stale: Sequence[Tenure]) -> str:

@@ -114,7 +114,29 @@ def test_a_share_that_generic_device_plugin_handed_out_is_not_offered_again(worl
     world.hold("app", old_id, resource)
     assert (len(world.offers), len(world.free), old_id in world.offers) == (count, count - 1, resource == RESOURCE)
     assert [holder.name for holder in world.devices["fuse"].holders] == ["app"]
-    assert (len(world.release("app").free), old_id in world.offers) == (count, False)
+    assert len(world.release("app").free) == count
+    assert (len(world.look(after=60).free), old_id in world.offers) == (count, False)
+
+
+def test_an_earlier_id_is_not_changed_under_the_pod_that_was_waiting_for_it(world):
+    world.tree.plug(DeviceFile("/dev/fuse"))
+    world.configure({"paths": [{"path": "/dev/fuse"}]})
+    old_id = hashlib.sha1(b"0/dev/fuse").hexdigest()
+    assert world.hold("old", old_id).release("old").offers == {old_id: True}
+    assert world.hold("next", old_id).look(after=3600).free == []
+    assert [holder.name for holder in world.devices["fuse"].holders] == ["next"]
+
+    assert world.release("next").verdict.deadline == world.now + 60
+    assert world.look(after=59).offers == {old_id: True}
+    assert (world.look(after=1).offers, world.verdict.deadline) == ({"fuse": True}, None)
+
+
+def test_an_earlier_id_goes_back_to_the_device_that_has_it_now(held):
+    held.tree.plug(stick(port="1-2", tty="ttyUSB1"))
+    assert held.look().release("app").offers == {SN1: True, "usb-port-1-2": True}
+    held.tree.unplug("1-1")
+    assert held.look().offers == {SN1: True}
+    assert held.verdict.offers[RESOURCE][SN1].device.files[0].host == "/dev/ttyUSB1"
 
 
 def test_an_id_that_no_device_has_is_counted_and_is_never_a_loss(world):
