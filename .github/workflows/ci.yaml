@@ -13,7 +13,7 @@ jobs:
   test:
     name: Kubernetes ${{ matrix.kubernetes }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
