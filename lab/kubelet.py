@@ -22,11 +22,12 @@ class StandInKubelet(plugin_rpc.RegistrationServicer, pods_rpc.PodResourcesListe
     def __init__(self, folder: Path) -> None:
         """Keep `folder` short: a socket's path may have 107 bytes."""
         self.directory = folder / "device-plugins"
+        self.pod_resources_socket = folder / "pod-resources" / "kubelet.sock"
         self.lists: dict[str, list[dict[str, str]]] = {}
         """By resource, every list that has come: health by id. A disconnection adds one with none healthy."""
         self.holdings: dict[tuple[str, str], dict[str, list[str]]] = {}
         """By namespace and pod, then resource."""
-        self._sockets = (self.directory / "kubelet.sock", folder / "pod-resources" / "kubelet.sock")
+        self._sockets = (self.directory / "kubelet.sock", self.pod_resources_socket)
         self._channels: dict[str, grpc.Channel] = {}
         self._opened: list[grpc.Channel] = []
         self._server: grpc.Server | None = None

@@ -3,10 +3,8 @@
 import json
 import subprocess
 import sys
-import tempfile
 import urllib.request
 from itertools import pairwise
-from pathlib import Path
 
 import grpc
 import pytest
@@ -14,7 +12,6 @@ import pytest
 from fakedev import Tree
 from fakedev.files import DeviceFile
 from lab.commands import wait_for
-from lab.kubelet import StandInKubelet
 from lab.simulated import free_ports
 
 RESOURCE = "example.com/serial"
@@ -43,13 +40,12 @@ class Node:
 
 
 @pytest.fixture
-def node():
-    with tempfile.TemporaryDirectory() as folder, StandInKubelet(Path(folder)) as kubelet:
-        node = Node(Path(folder), kubelet)
-        yield node
-        for agent in node.agents:
-            agent.kill()
-            agent.wait()
+def node(kubelet):
+    node = Node(kubelet.directory.parent, kubelet)
+    yield node
+    for agent in node.agents:
+        agent.kill()
+        agent.wait()
 
 
 def test_the_agent_follows_plugs_allocates_and_stops_without_a_trace(node):

@@ -1,9 +1,5 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
-from lab.kubelet import StandInKubelet
 from plugin.kubelet.records import Records
 from plugin.polling import Poller
 from tests.builders import pod
@@ -21,11 +17,10 @@ STARTING = "the kubelet has not yet loaded its pods"
     ],
     ids=["still running", "API server away", "finished", "deleted"],
 )
-def test_a_kubelet_that_lists_no_pod_is_believed_only_if_its_pods_have_ended(pods, error, holders):
-    with tempfile.TemporaryDirectory() as folder, StandInKubelet(Path(folder)) as kubelet:
-        poller = Poller(Records(Path(folder) / "pod-resources/kubelet.sock"), (), lambda: pods, lambda: None)
-        kubelet.holdings["default", "app"] = {"devwarden.io/zigbee": ["ttyACM0"]}
-        poller.poll()
-        kubelet.holdings.clear()
-        poller.poll()
+def test_a_kubelet_that_lists_no_pod_is_believed_only_if_its_pods_have_ended(kubelet, pods, error, holders):
+    poller = Poller(Records(kubelet.pod_resources_socket), (), lambda: pods, lambda: None)
+    kubelet.holdings["default", "app"] = {"devwarden.io/zigbee": ["ttyACM0"]}
+    poller.poll()
+    kubelet.holdings.clear()
+    poller.poll()
     assert (poller.reading.error, [holding.name for holding in poller.reading.holdings]) == (error, holders)

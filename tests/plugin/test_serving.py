@@ -1,14 +1,11 @@
 """How ids and pools leave the kubelet, on real sockets, against the stand-in kubelet."""
 
-import tempfile
 from contextlib import closing
-from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
 from lab.client import wait_for_value
-from lab.kubelet import StandInKubelet
 from plugin.devices import Device
 from plugin.judging.verdict import Offer
 from plugin.kubelet.parting import SECONDS, Parting
@@ -24,14 +21,8 @@ def offers(*ids):
 
 
 @pytest.fixture
-def kubelet():
-    with tempfile.TemporaryDirectory() as folder, StandInKubelet(Path(folder)) as kubelet:
-        yield kubelet
-
-
-@pytest.fixture
 def endpoints(kubelet):
-    records = Records(kubelet.directory.parent / "pod-resources" / "kubelet.sock")
+    records = Records(kubelet.pod_resources_socket)
     with closing(Endpoints(kubelet.directory, records, Mock(), Mock())) as endpoints:
         endpoints.serve({RESOURCE: Listing(offers("a", "b"))}, {})
         kubelet.wait_for_healthy(RESOURCE, 2)
