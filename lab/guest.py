@@ -28,6 +28,13 @@ _HARDWARE = (
     "edu,addr=8.1",
     "virtio-blk-pci,drive=disk",
 )
+_KERNEL_OPTIONS = (
+    "console=ttyS0 quiet panic=-1 intel_iommu=on isolcpus=2,3",
+    # The rest make emulation cheaper.
+    "mitigations=off init_on_alloc=0",
+    "tsc=reliable",  # Otherwise the clock is the HPET, and each reading takes QEMU's global lock.
+    "norandmaps",  # QEMU translates a program again for each address that it is loaded at.
+)
 
 
 class Guest:
@@ -134,11 +141,9 @@ def stop(cluster: Cluster) -> None:
 
 def _qemu_command(cluster: Cluster, script: Path) -> list[str]:
     kernel, folder = guest_boot.kernel(), cluster.state / NAME
-    # An emulated CPU has no speculation to mitigate.
-    boot = f"console=ttyS0 quiet panic=-1 mitigations=off intel_iommu=on isolcpus=2,3 start={script}"
     options = [
         ("-accel", "tcg"),
-        ("-cpu", "max"),
+        ("-cpu", "Nehalem"),  # What programs use on a newer CPU, such as AVX, is slower to emulate.
         ("-machine", "q35,kernel-irqchip=split"),
         ("-m", "2048"),
         ("-smp", "4"),
@@ -152,6 +157,6 @@ def _qemu_command(cluster: Cluster, script: Path) -> list[str]:
         ("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
         ("-kernel", f"{kernel}/vmlinuz"),
         ("-initrd", f"{kernel}/initrd"),
-        ("-append", boot),
+        ("-append", " ".join([*_KERNEL_OPTIONS, f"start={script}"])),
     ]
     return ["qemu-system-x86_64", "-nodefaults", "-no-reboot", *(word for option in options for word in option)]
