@@ -19,10 +19,10 @@ from core.nodes import NODES
 from core.pods import PODS
 from core.reports import NODE_DEVICES
 from lab.client import Client
-from lab.commands import wait_for
 from lab.control_plane import ControlPlane
 from lab.progress import step
 from lab.simulated import control_plane
+from lab.waiting import wait_for
 from lab.workloads import Manifest
 from manifests.render import assemble
 

@@ -11,9 +11,10 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
 
-from lab.commands import Arg, LabError, direct_env, wait_for
+from lab.commands import Arg, LabError, direct_env
 from lab.paths import CHECKOUT
 from lab.simulated import free_ports
+from lab.waiting import wait_for
 
 PROMPTLY = 0.02
 

@@ -8,8 +8,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from lab.commands import wait_for
 from lab.paths import CGROUP_JOURNAL
+from lab.waiting import wait_for
 
 ROOT = Path("/sys/fs/cgroup")
 _PREFIX = "devwarden-lab-"

@@ -2,15 +2,15 @@
 
 import json
 import sys
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from core.api import Api, ApiError
 from core.names import API_VERSION, MANAGED_RESOURCE
 from lab import workloads
-from lab.commands import LabError, Result, wait_for
+from lab.commands import LabError, Result
 from lab.control_plane import ControlPlane
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import Manifest
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -141,11 +141,3 @@ def is_running(pod: Manifest) -> bool:
 def is_ready(pod_or_node: Manifest) -> bool:
     conditions = pod_or_node["status"].get("conditions", [])
     return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
-
-
-def wait_for_value(what: str, probe: Callable[[], object], expected: object, timeout: float = 30) -> None:
-    deadline = time.monotonic() + timeout
-    while (value := probe()) != expected:
-        if time.monotonic() > deadline:
-            raise LabError(f"waited {timeout:g} s in vain for {what} to be {expected!r}; it is {value!r}")
-        time.sleep(0.1)

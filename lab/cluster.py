@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from lab import addresses, archives, debian, host, keeper, namespaces, node_config, programs
-from lab.commands import Arg, LabError, in_parallel, run, wait_for
+from lab.commands import Arg, LabError, in_parallel, run
 from lab.control_plane import ControlPlane, Endpoints
 from lab.node import Node
 from lab.paths import CACHE, LOGS, STATE
 from lab.progress import say, step
+from lab.waiting import wait_for
 
 _VERSION_FILE = STATE / "kube-version"
 _NOT_RUNNING = "no lab is running; start one with `python -m lab up`"

@@ -1,15 +1,12 @@
-"""Runs commands and waits for conditions. A failure always says what failed and what it printed."""
+"""Runs commands. A failure always says what failed and what it printed."""
 
 import os
 import shlex
 import subprocess
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
-T = TypeVar("T")
 Arg = str | Path
 Result = subprocess.CompletedProcess[str]
 
@@ -46,16 +43,6 @@ def checked(result: Result) -> Result:
         output = (result.stderr or result.stdout).strip()
         raise LabError(f"`{shlex.join(result.args)}` ended with status {result.returncode}:\n{output}")
     return result
-
-
-def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 90, interval: float = 0.1) -> T:
-    """Returns the first true value that `probe` gives."""
-    deadline = time.monotonic() + timeout
-    while not (value := probe()):
-        if time.monotonic() > deadline:
-            raise LabError(f"waited {timeout:g} s in vain for {what}")
-        time.sleep(interval)
-    return value
 
 
 def in_parallel(*tasks: Callable[[], object]) -> None:

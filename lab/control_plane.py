@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 
 from lab import addresses, commands, credentials
-from lab.commands import SYSTEM_PATH, Arg, LabError, Result, direct_env, wait_for
+from lab.commands import SYSTEM_PATH, Arg, LabError, Result, direct_env
+from lab.waiting import wait_for
 
 COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 

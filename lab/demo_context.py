@@ -22,11 +22,12 @@ from core.names import API_VERSION
 from fakedev.usb import UsbDevice
 from lab import rollout, workloads
 from lab.client import Client, is_ready
-from lab.commands import LabError, run, wait_for
+from lab.commands import LabError, run
 from lab.control_plane import ControlPlane
 from lab.paths import CHECKOUT
 from lab.progress import step
 from lab.stage import ask_bundled_extender
+from lab.waiting import wait_for
 from lab.workloads import Manifest
 
 DEMO_NAMESPACE = "devwarden-demo"

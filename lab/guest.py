@@ -14,8 +14,9 @@ from typing import Any, TextIO
 
 from lab import addresses, cache, debian, guest_boot, namespaces
 from lab.cluster import Cluster
-from lab.commands import Arg, LabError, Result, checked, in_parallel, wait_for
+from lab.commands import Arg, LabError, Result, checked, in_parallel
 from lab.progress import step
+from lab.waiting import wait_for
 
 NAME = "node-v"
 _HARDWARE = (

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import grpc
 
-from lab.commands import LabError, wait_for
+from lab.commands import LabError
+from lab.waiting import wait_for
 from plugin.kubelet import deviceplugin_pb2 as plugin_pb
 from plugin.kubelet import deviceplugin_pb2_grpc as plugin_rpc
 from plugin.kubelet import podresources_pb2 as pods_pb

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lab.commands import Arg, wait_for
+from lab.commands import Arg
+from lab.waiting import wait_for
 
 # For one-off commands that mount things: nothing that they leave behind outlives them.
 SANDBOX = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")

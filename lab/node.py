@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from lab import addresses, cgroups, commands, namespaces, node_config
 from lab.archives import Image
-from lab.commands import Arg, LabError, Result, wait_for
+from lab.commands import Arg, LabError, Result
+from lab.waiting import wait_for
 
 if TYPE_CHECKING:
     from lab.cluster import Cluster

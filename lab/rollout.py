@@ -2,8 +2,9 @@
 
 from core.names import NAMESPACE
 from lab.client import Client
-from lab.commands import LabError, wait_for
+from lab.commands import LabError
 from lab.control_plane import ControlPlane
+from lab.waiting import wait_for
 from lab.workloads import Manifest
 
 

@@ -18,9 +18,10 @@ from fakedev import Tree
 from fakedev.usb import UsbDevice
 from lab import simulated
 from lab.client import Client
-from lab.commands import run, wait_for
+from lab.commands import run
 from lab.kubelet import StandInKubelet
 from lab.simulated_node import SimulatedNode
+from lab.waiting import wait_for
 from lab.workloads import Manifest, deployment
 
 SIMULATED = (

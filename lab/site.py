@@ -11,10 +11,11 @@ from core.documents import dump
 from core.names import NAMESPACE
 from fakedev.tree import RECORD, Tree
 from lab import archives, host, image, rollout
-from lab.client import Client, is_ready, wait_for_value
+from lab.client import Client, is_ready
 from lab.cluster import Cluster, running
-from lab.commands import LabError, wait_for
+from lab.commands import LabError
 from lab.progress import step
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import Manifest
 
 FAKE_ROOT = "/var/lib/devwarden-fake"

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from lab.commands import wait_for
+from lab.waiting import wait_for
 
 T = TypeVar("T")
 

@@ -21,7 +21,8 @@ from core.catalog import Catalog
 from core.names import SCHEDULER
 from core.pools import DEVICE_POOLS
 from lab import workloads
-from lab.commands import LabError, wait_for
+from lab.commands import LabError
+from lab.waiting import wait_for
 from lab.workloads import Manifest
 from manifests.render import assemble, find
 

@@ -21,10 +21,11 @@ from fakedev.tree import Tree
 from fakedev.usb import UsbDevice
 from lab import workloads
 from lab.client import is_running
-from lab.commands import LabError, wait_for
+from lab.commands import LabError
 from lab.paths import LOGS
 from lab.progress import say
 from lab.site import Site, new_site
+from lab.waiting import wait_for
 
 USES_LAB = True
 

@@ -9,9 +9,8 @@ import time
 from bench.figures import Row
 from core.names import ids_variable
 from lab import cpus
-from lab.client import wait_for_value
-from lab.commands import wait_for
 from lab.site import Site, new_site
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import pod
 
 USES_LAB = True

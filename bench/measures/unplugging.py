@@ -11,7 +11,7 @@ from bench.figures import Row, percentile
 from bench.fleet import fleet
 from bench.processes import connect, part, post
 from lab import workloads
-from lab.commands import wait_for
+from lab.waiting import wait_for
 
 _NODE, _PORT, _RESOURCE = "node", "1-1", "devwarden.io/stick-1"
 _ASK = msgspec.json.encode({"Pod": workloads.pod("app", {_RESOURCE: 1}), "NodeNames": [_NODE]})

@@ -17,9 +17,10 @@ from lab import addresses, namespaces
 from lab.chaos import nodes
 from lab.chaos.cast import NODES
 from lab.chaos.plan import Fault
-from lab.commands import LabError, wait_for
+from lab.commands import LabError
 from lab.control_plane import Endpoints
 from lab.site import Site
+from lab.waiting import wait_for
 
 _ENDPOINTS = Endpoints(addresses.CONTROL_PLANE)
 # Each of the control plane's faults waits for it to be well again, so they take turns.

@@ -11,7 +11,8 @@ from core.names import NAMESPACE
 from fakedev.files import DeviceFile
 from lab import workloads
 from lab.client import is_running
-from lab.commands import LabError, in_parallel, wait_for
+from lab.commands import LabError, in_parallel
+from lab.waiting import wait_for
 from tests.e2e.admitting import admission, constantly
 
 pytestmark = pytest.mark.components("fake-root", "ha")

@@ -13,7 +13,7 @@ from certs.secret import NAME, ROTATE_ANNOTATION, SECRETS
 from core.names import NAMESPACE
 from core.pods import PODS
 from core.pools import DEVICE_POOLS
-from lab.commands import wait_for
+from lab.waiting import wait_for
 from tests.e2e.admitting import admission, constantly
 
 KEY = f"{NAMESPACE}/{NAME}"

@@ -8,9 +8,9 @@ import pytest
 from certs.bundle import CONFIGURATION, MUTATING
 from core.names import NAMESPACE, SCHEDULER
 from lab import cpus, simulated, workloads
-from lab.client import Client, is_running, wait_for_value
-from lab.commands import wait_for
+from lab.client import Client, is_running
 from lab.cpus import ISOLATED, PERFORMANCE, with_profile
+from lab.waiting import wait_for, wait_for_value
 from tests import helm
 
 NODE = "node-b"

@@ -6,8 +6,8 @@ import pytest
 
 from core.names import DEVICES_ANNOTATION, EVICT_ANNOTATION
 from fakedev.usb import UsbDevice
-from lab.client import is_running, wait_for_value
-from lab.commands import wait_for
+from lab.client import is_running
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import deployment, disruption_budget, job, pod, pool, stateful_set
 
 STICKS = {"usb": [{"vendor": "10c4", "product": "ea60", "expose": ["tty"], "mountPath": "/dev/stick"}]}

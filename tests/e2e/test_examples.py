@@ -1,7 +1,7 @@
 import pytest
 
 from lab.archives import BUSYBOX
-from lab.commands import wait_for
+from lab.waiting import wait_for
 from manifests import TREE
 
 

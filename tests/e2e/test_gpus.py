@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from lab.archives import BUSYBOX
-from lab.client import is_running, wait_for_value
-from lab.commands import wait_for
+from lab.client import is_running
 from lab.paths import CHECKOUT
+from lab.waiting import wait_for, wait_for_value
 
 APP, RESOURCE = "gpu-user", "devwarden.io/gpu"
 

@@ -17,9 +17,9 @@ from cli.main import main
 from core.names import DEVICES_ANNOTATION
 from fakedev.files import DeviceFile
 from fakedev.usb import UsbDevice
-from lab.client import is_running, wait_for_value
-from lab.commands import wait_for
+from lab.client import is_running
 from lab.site import FAKE_ROOT
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import deployment, pod, pool
 from tests.e2e import generic_plugin
 

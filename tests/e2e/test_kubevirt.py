@@ -11,8 +11,7 @@ from core.names import NAMESPACE
 from fakedev.mdev import VgpuCard
 from fakedev.pci import PciFunction
 from fakedev.usb import UsbDevice
-from lab.client import wait_for_value
-from lab.commands import wait_for
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import pool
 from tests import kubevirt
 from tests.kubevirt import entries

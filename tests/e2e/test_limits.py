@@ -13,8 +13,8 @@ from core.power_catalog import MAX_PROFILES
 from core.power_validation import MAX_CUSTOM_DEVICES
 from core.validation import MAX_ALIASES, MAX_NAME_CHARACTERS
 from lab.client import Client
-from lab.commands import wait_for
 from lab.simulated import control_plane
+from lab.waiting import wait_for
 from lab.workloads import container, deployment, pod
 from tests.builders import device_pool
 from tests.power import config, profile

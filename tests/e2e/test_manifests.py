@@ -11,8 +11,8 @@ from certs.bundle import MUTATING, VALIDATING
 from core.api import Api, ApiError
 from core.pools import DEVICE_POOLS
 from core.reports import NODE_DEVICES
-from lab.commands import wait_for
 from lab.simulated import control_plane
+from lab.waiting import wait_for
 from manifests import TREE, component_names
 from manifests.render import assemble
 

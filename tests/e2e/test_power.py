@@ -9,9 +9,8 @@ from core.api import ApiError
 from core.cpulists import format_cpus
 from core.names import ids_variable
 from lab import cpus
-from lab.client import wait_for_value
-from lab.commands import wait_for
 from lab.cpus import ISOLATED, PERFORMANCE, with_profile
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import job, pod, pool
 from manifests.render import TREE
 from tests.power import two_sockets

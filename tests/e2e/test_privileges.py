@@ -8,7 +8,7 @@ from core.api import Api, ApiError
 from core.names import AGENT_SELECTOR, NAMESPACE
 from core.pods import PODS
 from core.reports import NODE_DEVICES
-from lab.commands import wait_for
+from lab.waiting import wait_for
 
 REPORTS = NODE_DEVICES.path()
 OWN, OTHER = NODE_DEVICES.path("node-a"), NODE_DEVICES.path("node-b")

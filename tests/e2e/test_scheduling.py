@@ -10,8 +10,7 @@ from core.api import ApiError
 from core.documents import dump
 from core.names import DEVICES_ANNOTATION, NAMESPACE, ids_variable
 from fakedev.files import DeviceFile
-from lab.client import wait_for_value
-from lab.commands import wait_for
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import deployment, pod, pool
 from tests.serving import accepts
 

@@ -3,7 +3,7 @@
 import pytest
 
 from lab import workloads
-from lab.client import wait_for_value
+from lab.waiting import wait_for_value
 from plugin.allocation import Allocation
 from plugin.devices import Device
 from plugin.judging.verdict import Offer

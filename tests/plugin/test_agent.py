@@ -11,8 +11,8 @@ import pytest
 
 from fakedev import Tree
 from fakedev.files import DeviceFile
-from lab.commands import wait_for
 from lab.simulated import free_ports
+from lab.waiting import wait_for
 
 RESOURCE = "example.com/serial"
 DEVICE = "{name: serial, groups: [{paths: [{path: '/dev/ttyACM*', mountPath: /dev/serial0}]}]}"

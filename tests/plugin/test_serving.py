@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from lab.client import wait_for_value
+from lab.waiting import wait_for_value
 from plugin.devices import Device
 from plugin.judging.verdict import Offer
 from plugin.kubelet.parting import SECONDS, Parting

@@ -13,7 +13,8 @@ import yaml
 from fakedev import Tree
 from fakedev.files import DeviceFile
 from lab import simulated
-from lab.commands import run, wait_for
+from lab.commands import run
+from lab.waiting import wait_for
 
 CHECKOUT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")

@@ -3,6 +3,7 @@
 import pytest
 
 from lab import guest as qemu
+from lab.waiting import patience
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +18,10 @@ def guest(lab):
 def installation(guest, request):
     marker = request.node.get_closest_marker("components")
     return {"components": marker.args if marker else (), "only_on": guest.name}
+
+
+@pytest.fixture(autouse=True)
+def _emulation_is_slow():
+    """On a busy machine, a pod can take over a minute to start there."""
+    with patience(240):
+        yield

@@ -4,8 +4,7 @@ import pytest
 
 from core.names import ids_variable
 from lab import cpus
-from lab.client import wait_for_value
-from lab.commands import wait_for
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import pod, pool
 
 pytestmark = pytest.mark.components("power", "vfio")
@@ -24,7 +23,7 @@ def test_the_pool_is_the_isolated_cpus_and_one_that_goes_offline_flags_only_its_
 
     selector = {"cpus": {"isolated": True, "pin": True}}
     site.create(pool(name, selector, onLoss={"action": "Report", "after": "1s"}), cpus.power_config(resource))
-    site.wait_for_pool(name, timeout=60, total=2, free=2)
+    site.wait_for_pool(name, total=2, free=2)
     assert {cpu: device["numaNode"] for cpu, device in site.devices(guest.name, resource).items()} == {"2": 0, "3": 0}
     profile = site.report(guest.name, "power.devwarden.io/performance")
     assert not profile.get("total")
@@ -35,7 +34,7 @@ def test_the_pool_is_the_isolated_cpus_and_one_that_goes_offline_flags_only_its_
     site.create(*(pod(app, {resource: 1}, f"{script} # holder-{app}") for app in ("first", "second")))
     pinned = {}
     for app in ("first", "second"):
-        [holder] = site.running(app, timeout=120)
+        [holder] = site.running(app)
         pinned[wait_for("it to see itself pinned", lambda holder=holder: site.logs(holder)).strip()] = app
     assert pinned.keys() == {"2", "3"}
     assert affinities(guest, "devwarden [p]lugin") == {"0-1"}

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from lab.commands import wait_for
+from lab.waiting import wait_for
 from lab.workloads import pod, pool
 
 pytestmark = pytest.mark.components("power", "vfio")
@@ -18,15 +18,15 @@ def test_the_kernels_card_is_found_by_id_and_by_driver_and_a_pod_opens_it(site, 
         pool(f"{name}-by-driver", {"gpu": [{"driver": driver}]}),
         pool(f"{name}-intel", {"gpu": [{"vendor": "8086"}]}),
     )
-    site.wait_for_pool(name, timeout=60, devices=1, free=2)
+    site.wait_for_pool(name, devices=1, free=2)
     site.wait_for_pool(f"{name}-by-driver", devices=1)
     [card] = site.devices(guest.name, resource).values()
     assert card["id"] == f"gpu-{address}"
     assert card["attributes"].items() >= {"card": "card0", "address": address, "driver": driver}.items()
     # The card's connector, card0-Virtual-1, is no card, and nor is the Intel network adapter.
-    [why] = wait_for("the reason", lambda: site.report(guest.name, f"{resource}-intel").get("unmatched"), timeout=30)
+    [why] = wait_for("the reason", lambda: site.report(guest.name, f"{resource}-intel").get("unmatched"))
     assert why.endswith(f"the host has card0 (1234:1111, {driver})")
 
     site.create(pod("app", {resource: 1}, "exec 3<>/dev/dri/card0; stat -c '%n %t:%T' /dev/dri/*"))
     [holder] = site.running("app")
-    assert wait_for("its output", lambda: site.logs(holder), timeout=30) == f"/dev/dri/card0 {226:x}:0\n"
+    assert wait_for("its output", lambda: site.logs(holder)) == f"/dev/dri/card0 {226:x}:0\n"

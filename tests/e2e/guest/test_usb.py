@@ -4,12 +4,10 @@ import json
 
 from fakedev import Tree
 from fakedev.usb import UsbDevice
-from lab.client import wait_for_value
-from lab.commands import wait_for
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import deployment, pool
 
 ON_THE_GUEST = {"nodeSelector": {"kubernetes.io/hostname": "node-v"}}
-SLOW = 180
 
 
 def adapter(serial):
@@ -31,7 +29,7 @@ def test_adapters_keep_their_identity_and_their_pods_when_ports_and_tty_numbers_
 
     def plug(serial, port, expected):
         guest.plug_serial(serial.lower(), serial, port)
-        wait_for(f"{serial} as {expected}", lambda: ttys().get(f"usb-0403-6001-{serial}") == expected, SLOW)
+        wait_for(f"{serial} as {expected}", lambda: ttys().get(f"usb-0403-6001-{serial}") == expected)
 
     def opened(pod):
         """The minor number of the pod's tty, which the kernel's driver has answered for."""
@@ -44,15 +42,15 @@ def test_adapters_keep_their_identity_and_their_pods_when_ports_and_tty_numbers_
     try:
         plug("ONE", 1, "/dev/ttyUSB0")
         plug("TWO", 2, "/dev/ttyUSB1")
-        one, two = site.running("one", timeout=SLOW), site.running("two", timeout=SLOW)
+        one, two = site.running("one"), site.running("two")
         assert (opened(*one), opened(*two)) == ("bc:0", "bc:1")
 
         guest.unplug("one")
         guest.unplug("two")
-        wait_for_value("the ttys", ttys, {}, SLOW)
+        wait_for_value("the ttys", ttys, {})
         plug("TWO", 3, "/dev/ttyUSB0")
         plug("ONE", 4, "/dev/ttyUSB1")
-        one, two = site.running("one", but=one, timeout=SLOW), site.running("two", but=two, timeout=SLOW)
+        one, two = site.running("one", but=one), site.running("two", but=two)
         assert (opened(*one), opened(*two)) == ("bc:1", "bc:0")
     finally:
         for attached in guest.qmp("qom-list", {"path": "/machine/peripheral"}):
@@ -64,7 +62,7 @@ def test_a_generated_adapter_is_laid_out_and_discovered_as_the_kernels_is(site, 
     site.create(pool(name, adapter("SN1")))
     guest.plug_serial("adapter", "SN1", 1)
     try:
-        wait_for("the adapter", lambda: site.report("node-v", resource).get("healthy"), SLOW)
+        wait_for("the adapter", lambda: site.report("node-v", resource).get("healthy"))
         [real] = site.devices("node-v", resource).values()
         sysfs = guest.run("realpath", "/sys/class/tty/ttyUSB0/device/../..").stdout.strip()
         devnum = int(guest.run("cat", f"{sysfs}/devnum").stdout)

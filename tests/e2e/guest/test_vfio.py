@@ -4,8 +4,7 @@ import pytest
 
 from fakedev import Tree
 from fakedev.pci import PciFunction
-from lab.client import wait_for_value
-from lab.commands import wait_for
+from lab.waiting import wait_for, wait_for_value
 from lab.workloads import pod, pool
 
 pytestmark = pytest.mark.components("power", "vfio")
@@ -39,7 +38,7 @@ def only_device(site, guest, resource, wanted):
         devices = list(site.devices(guest.name, resource).values())
         return devices if devices and all(map(wanted, devices)) else None
 
-    [device] = wait_for(f"the device of {resource}", found, timeout=60)
+    [device] = wait_for(f"the device of {resource}", found)
     return device
 
 
@@ -67,14 +66,14 @@ def test_a_card_is_bound_for_its_pool_and_put_back_once_nobody_holds_it(site, gu
     holder["spec"]["containers"][0] |= {"image": site.image, "command": ["python3", "-IS", "-c", ASK_THE_KERNEL]}
     site.create(holder)
     assert_a_generated_tree_looks_the_same(site, guest, device, tmp_path)
-    [holder] = site.running("holder", timeout=120)
-    assert wait_for("the kernel's answer", lambda: site.logs(holder), timeout=60) == f"viable {device['id']}\n"
+    [holder] = site.running("holder")
+    assert wait_for("the kernel's answer", lambda: site.logs(holder)) == f"viable {device['id']}\n"
 
     site.delete("DevicePool", name)
     wait_for_value("the report", lambda: site.report(guest.name, resource), {})
     assert binding(guest, device["id"]) == "vfio-pci vfio-pci"
     site.delete("Pod", "holder")
-    wait_for_value("the binding", lambda: binding(guest, device["id"]), "e1000e (null)", timeout=90)
+    wait_for_value("the binding", lambda: binding(guest, device["id"]), "e1000e (null)")
 
 
 def test_two_functions_of_one_group_are_one_device(site, guest, name, resource, tmp_path):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from lab import keeper, namespaces
-from lab.commands import wait_for
 from lab.paths import CHECKOUT, LOCK, LOGS, STATE
+from lab.waiting import wait_for
 
 CLUSTER = """
 import signal

@@ -6,7 +6,8 @@ import stat
 import pytest
 
 from lab.cluster import running
-from lab.commands import LabError, wait_for
+from lab.commands import LabError
+from lab.waiting import wait_for
 from tests.serving import accepts
 
 SERVER = ("--image=lab.local/busybox:1", '--overrides={"spec": {"nodeName": "node-b"}}', "--expose", "--port=80")
