@@ -94,16 +94,19 @@ class PinningDuty:
 
 
 def _holders(scene: Scene, verdict: Verdict) -> dict[Holding, list[Holding]]:
-    """Each container's pinned CPUs, from all pools. The verdict also knows the CPUs that are held and offline."""
-    holders = defaultdict(list)
+    """The CPUs, from all pools, of each container that has a pinned one. The verdict also knows the offline ones."""
+    holders, pinned = defaultdict(list), set()
     for holding in scene.holdings:
         offer = verdict.offers.get(holding.resource, {}).get(holding.share)
-        if offer and offer.device.attributes.get("pinning") == "enforced":
+        if offer and (pinning := offer.device.attributes.get("pinning")):
             # Without a UID, an earlier pod of the same name that is still stopping would be pinned too.
             pod = scene.pods.get(holding.pod_key)
             uid = holding.uid or (pod.metadata.uid if pod else "")
-            holders[replace(holding, resource="", share="", uid=uid)].append(holding)
-    return holders
+            holder = replace(holding, resource="", share="", uid=uid)
+            holders[holder].append(holding)
+            if pinning == "enforced":
+                pinned.add(holder)
+    return {holder: holdings for holder, holdings in holders.items() if holder in pinned}
 
 
 def _name(holder: Holding) -> str:

@@ -284,19 +284,39 @@ class Runtime:
         self.updates += 1
 
 
-def test_a_container_is_pinned_once_and_again_only_when_that_has_been_undone(node, tmp_path, monkeypatch):
-    scene = node.scene((ISOLATED, 2), (ISOLATED, 3), selector={"pin": True})
-    offers = {device.id: Offer(device, True) for device in scene.findings[ISOLATED].devices}
-    duty, runtime = pinning.PinningDuty(node.setup(), tmp_path), Runtime()
-    assert list(advised(duty, scene).withheld) == [(ISOLATED, "2"), (ISOLATED, "3")]
-    monkeypatch.chdir(tmp_path)
+def start_runtime(folder, monkeypatch):
+    runtime = Runtime()
+    monkeypatch.chdir(folder)
     monkeypatch.setattr(pinning.runtime, "connect", lambda _: nullcontext(runtime))
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("containerd.sock")
+    return runtime
+
+
+def offers(scene):
+    return {device.id: Offer(device, True) for device in scene.findings[ISOLATED].devices}
+
+
+@pytest.mark.parametrize(("pin", "cpuset"), [(True, "2-3"), (False, "")])
+def test_pinning_leaves_a_container_the_cpus_that_it_has_from_another_pool(node, tmp_path, monkeypatch, pin, cpuset):
+    other = "devwarden.io/unpinned"
+    scene = node.scene((ISOLATED, 2), (other, 3), selector={"pin": pin})
+    runtime = start_runtime(tmp_path, monkeypatch)
+    runtime.cpusets = {"main": ""}
+    verdict = Verdict(Memory(), {ISOLATED: offers(scene), other: offers(node.scene())})
+    pinning.PinningDuty(node.setup(), tmp_path).act(scene, verdict)
+    assert runtime.cpusets == {"main": cpuset}
+
+
+def test_a_container_is_pinned_once_and_again_only_when_that_has_been_undone(node, tmp_path, monkeypatch):
+    scene = node.scene((ISOLATED, 2), (ISOLATED, 3), selector={"pin": True})
+    duty = pinning.PinningDuty(node.setup(), tmp_path)
+    assert list(advised(duty, scene).withheld) == [(ISOLATED, "2"), (ISOLATED, "3")]
+    runtime = start_runtime(tmp_path, monkeypatch)
     assert advised(duty, scene).withheld == {}
 
     def act():
-        return duty.act(scene, Verdict(Memory(), {ISOLATED: offers}))
+        return duty.act(scene, Verdict(Memory(), {ISOLATED: offers(scene)}))
 
     while_expecting = act()
     for undone in ({"first": ""}, {"first": "0-3"}, {"restarted": ""}):
