@@ -40,7 +40,9 @@ def _console(tree: FileTree, sysfs: str) -> Iterator[str]:
         "frame buffer" in (tree.read(f"{console}/name") or "") and tree.read(f"{console}/bind") == "1"
         for console in tree.glob("/sys/class/vtconsole/*")
     )
-    if tree.read(f"{sysfs}/boot_vga") == "1" or (drawn and within(tree.resolve("/sys/class/graphics/fb0"), sysfs)):
+    # The console is on the first frame buffer, which is not fb0 once a driver has removed the firmware's.
+    first = min(tree.glob("/sys/class/graphics/fb[0-9]*"), key=lambda path: (len(path), path), default=None)
+    if tree.read(f"{sysfs}/boot_vga") == "1" or (drawn and first and within(tree.resolve(first), sysfs)):
         yield "it shows the boot console"
     for name in (tree.read("/sys/class/tty/console/active") or "").split():
         if within(tree.resolve(f"/sys/class/tty/{name}"), sysfs):

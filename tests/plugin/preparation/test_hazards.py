@@ -31,6 +31,14 @@ def link(path, target):
     return {f"{target}/uevent": "", path: f"@{target}"}
 
 
+def frame_buffers(**cards):
+    """With the console drawn on one of them."""
+    files = {"/sys/class/vtconsole/vtcon1/name": "(M) frame buffer device", "/sys/class/vtconsole/vtcon1/bind": "1"}
+    for name, card in cards.items():
+        files |= link(f"/sys/class/graphics/{name}", f"{card}/graphics/{name}")
+    return files
+
+
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
@@ -41,11 +49,10 @@ def link(path, target):
         ({f"{CARD}/net/a/mtu": "1500"}, "the state of the network interface a cannot be read"),
         ({f"{CARD}/net/.none": ""}, "it has a network interface in another namespace"),
         ({f"{CARD}/boot_vga": "1"}, "it shows the boot console"),
-        (
-            link("/sys/class/graphics/fb0", f"{CARD}/graphics/fb0")
-            | {"/sys/class/vtconsole/vtcon1/name": "(M) frame buffer device", "/sys/class/vtconsole/vtcon1/bind": "1"},
-            "it shows the boot console",
-        ),
+        (frame_buffers(fb0=CARD), "it shows the boot console"),
+        (frame_buffers(fb1=CARD), "it shows the boot console"),
+        (frame_buffers(fb2=CARD, fb10=f"{CARD}0"), "it shows the boot console"),
+        (frame_buffers(fb0=f"{CARD}0", fb1=CARD), ""),
         (
             link("/sys/class/tty/ttyS4", f"{CARD}/tty/ttyS4") | {"/sys/class/tty/console/active": "tty0 ttyS4"},
             "ttyS4 is the boot console",
