@@ -67,6 +67,10 @@ class Device(Struct, frozen=True):
         """The first is the plain id, so that CPU ids are numbers and a changed `count` keeps the ids in use."""
         return [self.id, *(f"{self.id}#{share}" for share in range(1, self.shares))]
 
+    def owns(self, share: str) -> bool:
+        """Whether it is one of `share_ids` at some count, and so not an earlier id."""
+        return share.partition("#")[0] == self.id
+
     def legacy_ids(self) -> list[str]:
         texts = (f"{share}{paths}" for paths in self.legacy_paths for share in range(self.shares))
         return [

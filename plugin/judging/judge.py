@@ -72,7 +72,7 @@ def _deadlines(memory: Memory, tenures: dict[str, list[Tenure]], evidence: Evide
         yield from (until for until in holds if until > evidence.uptime)
         # An earlier id must lapse on time, and not when the next pod's arrival prompts a judgement.
         for share, grant in memory.grants.get(pool.resource, {}).items():
-            if grant.unheld_since is not None and share.partition("#")[0] != grant.device.id:
+            if grant.unheld_since is not None and not grant.device.owns(share):
                 yield grant.unheld_since + _UNHELD_SECONDS
         for tenure in tenures[pool.resource]:
             if tenure.at_risk and tenure.grant and tenure.grant.at_risk_since is not None:
