@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import grpc
@@ -22,6 +23,7 @@ from plugin.kubelet import deviceplugin_pb2 as pb
 from plugin.kubelet import parting
 from plugin.kubelet.channels import MESSAGE_LIMIT, dial
 from plugin.kubelet.deviceplugin_pb2_grpc import RegistrationStub, add_DevicePluginServicer_to_server
+from plugin.kubelet.forgotten import forgotten
 from plugin.kubelet.records import Records, RecordsUnavailableError
 from plugin.kubelet.service import OPTIONS, Listing, Service
 
@@ -106,7 +108,8 @@ class Endpoint:
 
     def _serve(self) -> None:
         self._displaced = False
-        self._service = service = Service(self._listing, self._allocate, self._wake.set)
+        held = partial(forgotten, self._records, self._resource)
+        self._service = service = Service(self._listing, self._allocate, held, self._wake.set)
         service.update(self._listing)
         # An open stream keeps a thread, and Allocate must never wait for one.
         with ThreadPoolExecutor(max_workers=8) as threads:

@@ -48,9 +48,13 @@ class Listing:
 
 class Service(DevicePluginServicer):
     def __init__(
-        self, listing: Listing, allocate: Callable[[Sequence[str]], Allocation], on_stream: Callable[[], None]
+        self,
+        listing: Listing,
+        allocate: Callable[[Sequence[str]], Allocation],
+        forgotten: Callable[[set[str]], set[str]],
+        on_stream: Callable[[], None],
     ) -> None:
-        """`on_stream` is called when the kubelet's stream has begun or ended."""
+        """`forgotten` picks out the ids that are held. `on_stream` is called when a stream has begun or ended."""
         self.streams = 0
         """Open streams that have been sent a list."""
         self.ended = False
@@ -61,7 +65,7 @@ class Service(DevicePluginServicer):
         """The ids that the kubelet may have from this plugin: those of the last list, and those just withdrawn."""
         self._withdrawn: dict[str, float] = {}
         self._listing = listing
-        self._allocate, self._on_stream = allocate, on_stream
+        self._allocate, self._forgotten, self._on_stream = allocate, forgotten, on_stream
         self._changed = threading.Condition()
 
     def update(self, listing: Listing, *, last: bool = False) -> None:
@@ -102,6 +106,9 @@ class Service(DevicePluginServicer):
         return pb.PreferredAllocationResponse(container_responses=map(self._prefer, request.container_requests))
 
     def Allocate(self, request: pb.AllocateRequest, context: grpc.ServicerContext) -> pb.AllocateResponse:
+        if held := self._forgotten({share for each in request.container_requests for share in each.devices_ids}):
+            reason = f"the kubelet chose {min(held)}, which a container holds"
+            context.abort(grpc.StatusCode.FAILED_PRECONDITION, reason)
         try:
             allocations = [self._allocate(container.devices_ids) for container in request.container_requests]
         except UnavailableError as error:
@@ -114,8 +121,9 @@ class Service(DevicePluginServicer):
         return pb.PreStartContainerResponse()
 
     def _prefer(self, request: pb.ContainerPreferredAllocationRequest) -> pb.ContainerPreferredAllocationResponse:
+        held = self._forgotten(set(request.available_deviceIDs))
         listing = self._listing
-        offers = ((share, listing.offers.get(share)) for share in request.available_deviceIDs)
+        offers = ((share, listing.offers.get(share)) for share in request.available_deviceIDs if share not in held)
         available = {share: offer.device for share, offer in offers if offer and offer.healthy}
         try:
             chosen = prefer(available, request.must_include_deviceIDs, request.allocation_size, listing.placement)

@@ -59,9 +59,14 @@ def test_the_agent_follows_plugs_allocates_and_stops_without_a_trace(node):
     assert [(d.host_path, d.container_path, d.permissions) for d in response.devices] == [
         ("/dev/ttyACM0", "/dev/serial0", "mrw")
     ]
-    node.tree.unplug("ttyACM0")
-    with pytest.raises(grpc.RpcError, match="no healthy device ttyACM0"):
+    with pytest.raises(grpc.RpcError, match="ttyACM0, which a container holds"):
         kubelet.allocate(RESOURCE, ["ttyACM0"])
+    node.tree.plug(DeviceFile("/dev/ttyACM2"))
+    kubelet.wait_for_healthy(RESOURCE, 3)
+    node.tree.unplug("ttyACM2")
+    with pytest.raises(grpc.RpcError, match="no healthy device ttyACM2"):
+        kubelet.allocate(RESOURCE, ["ttyACM2"])
+    node.tree.unplug("ttyACM0")
     wait_for("the loss", lambda: kubelet.lists[RESOURCE][-1] == {"ttyACM0": "Unhealthy", "ttyACM1": "Healthy"})
     assert all(before != after for before, after in pairwise(kubelet.lists[RESOURCE]))
 

@@ -1,15 +1,24 @@
+from functools import partial
 from types import SimpleNamespace
+from unittest.mock import Mock
 
+import pytest
+
+from plugin.allocation import Allocation
 from plugin.devices import Device
+from plugin.holdings import Holding
 from plugin.judging.verdict import Offer
+from plugin.kubelet import deviceplugin_pb2 as pb
 from plugin.kubelet import service
+from plugin.kubelet.forgotten import forgotten
+from plugin.kubelet.records import RecordsUnavailableError
 from plugin.kubelet.service import Listing, Service
 
 
 def test_a_withdrawn_id_counts_as_ours_for_a_while_and_is_then_forgotten(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 0)
     monkeypatch.setattr(service, "time", clock)
-    plugin = Service(Listing({}), allocate=None, on_stream=lambda: None)
+    plugin = Service(Listing({}), allocate=None, forgotten=None, on_stream=lambda: None)
     stream = plugin.ListAndWatch(None, SimpleNamespace(add_callback=lambda _: None, is_active=lambda: True))
 
     def send(at, *ids):
@@ -22,3 +31,30 @@ def test_a_withdrawn_id_counts_as_ours_for_a_while_and_is_then_forgotten(monkeyp
     assert send(1000, "kept") == {"old", "kept"}
     assert send(1001, "new") == {"old", "kept", "new"}
     assert send(2000, "newer") == {"new", "newer"}
+
+
+def holding_a(resource):
+    return lambda: {"default/app": [Holding(resource, "a", "default", "app", "main")]}
+
+
+@pytest.mark.parametrize(
+    ("holdings", "preferred", "refused"),
+    [
+        (holding_a("example.com/ours"), "b", True),
+        (holding_a("example.com/other"), "a", False),
+        (Mock(side_effect=RecordsUnavailableError), "a", False),
+    ],
+    ids=["held", "another resource's", "unknown"],
+)
+def test_an_id_is_passed_over_and_refused_only_if_it_is_known_to_be_held(holdings, preferred, refused):
+    listing = Listing({each: Offer(Device(each), True) for each in "ab"})
+    held = partial(forgotten, SimpleNamespace(holdings=holdings), "example.com/ours")
+    plugin, context = Service(listing, lambda _: Allocation({}, ()), held, lambda: None), Mock()
+
+    # Under a topology policy, the kubelet may allocate without asking for a preference.
+    plugin.Allocate(pb.AllocateRequest(container_requests=[{"devices_ids": ["a"]}]), context)
+    assert context.abort.called == refused
+    request = pb.PreferredAllocationRequest(
+        container_requests=[{"available_deviceIDs": ["a", "b"], "allocation_size": 1}]
+    )
+    assert plugin.GetPreferredAllocation(request, None).container_responses[0].deviceIDs == [preferred]
