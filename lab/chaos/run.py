@@ -30,6 +30,7 @@ Step = TypeVar("Step", Fault, Plug, Deletion)
 
 HISTORY_FILE = "history.json"
 _GLANCE_SECONDS = 0.25
+_WITH_CACHES = ("kube-scheduler", "kube-controller-manager")
 
 
 class Run:
@@ -59,6 +60,9 @@ class Run:
             self._keep_logs()
             shutil.copytree(self._site.cluster.logs, self._folder / "cluster")
             (self._folder / HISTORY_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(history), indent=1))
+            # After an outage they can be stale for a minute more, and then exit with nobody left to revive them.
+            for name in _WITH_CACHES:
+                self._site.cluster.start(name)
         return history
 
     def _set_up(self) -> None:
@@ -99,7 +103,7 @@ class Run:
 
     def _revive(self) -> None:
         """As a kubelet would. kube-scheduler exits when a list shows it a StatefulSet's pod on another node."""
-        for name in ("kube-scheduler", "kube-controller-manager"):
+        for name in _WITH_CACHES:
             if not self._site.cluster.is_running(name):
                 self._site.cluster.start(name)
                 self._history.injections.append(Injection(f"{name} exited by itself", "", time.time(), time.time()))
