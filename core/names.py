@@ -21,6 +21,9 @@ REFUSAL_PREFIX = "devwarden: "
 DEVICES_ANNOTATION = f"{GROUP}/devices"
 EVICT_ANNOTATION = f"{GROUP}/evict"
 RETRY_ANNOTATION = f"{GROUP}/retry"
+SELECTOR_ANNOTATION = f"{GROUP}/selector"
+
+DRA_DRIVER = GROUP
 
 
 def ids_variable(resource: str) -> str:

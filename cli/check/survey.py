@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast, get_args
 
-from core.apis.devicepool import DEVICE_POOLS, Exposable, Group, PathSelector, PoolSpec, UsbSelector
+from core.apis.devicepool import DEVICE_POOLS, Group, PathSelector, PoolSpec, UsbSelector
 from core.names import API_VERSION
 from plugin.config.generic import pool_name
 from plugin.discovery import identity
@@ -48,7 +47,9 @@ def survey(host: Host) -> list[Candidate]:
 
 def _selector(usb: UsbDevice, name: str, host: Host) -> UsbSelector:
     """A serial adapter gives its tty, at a path that survives renumbering. Others keep the bus file, for libusb."""
-    kinds = [cast(Exposable, node.kind) for node in usb_bus.nodes(host, usb) if node.kind in get_args(Exposable)]
+    kinds = [
+        node.kind for node in usb_bus.nodes(host, usb) if node.kind in ("tty", "hidraw", "video", "input", "sound")
+    ]
     serial = usb.serial if usb.serial.isascii() and usb.serial.isprintable() else ""
     if kinds == ["tty"]:
         return UsbSelector(usb.vendor, usb.product, serial, expose=("tty",), mount_path=f"/dev/{name}")

@@ -14,7 +14,7 @@ MAX_SHARES = 50_000
 Duration = Annotated[str, Meta(pattern=DURATION_PATTERN)]
 Count = Annotated[int, Meta(ge=0, le=MAX_SHARES)]
 Action = Literal["Evict", "Report"]
-Exposable = Literal["tty", "hidraw", "video", "input", "sound", "bus"]
+KubeletApi = Literal["DevicePlugin", "DRA"]
 
 
 def doc(text: str) -> Meta:
@@ -39,7 +39,11 @@ class UsbSelector(Struct, frozen=True):
     vendor: Annotated[str, doc('Four hex digits, quoted: `"10c4"`.')]
     product: Annotated[str, doc("Four hex digits, quoted.")]
     serial: Annotated[str, doc("The exact serial number, quoted. Empty matches any.")] = ""
-    expose: Annotated[tuple[Exposable, ...], doc("Hand over these nodes in place of the `bus` file.")] = ()
+    port: Annotated[str, doc('Where it is plugged in, quoted: `"1-2.3"`. Empty matches any.')] = ""
+    expose: Annotated[
+        tuple[str, ...],
+        doc("Hand over its files of these classes, such as `tty` or `dvb`, in place of the `bus` file."),
+    ] = ()
     mount_path: Annotated[str, doc("The path in the container. With a trailing `/`, files keep their names.")] = ""
 
 
@@ -51,12 +55,14 @@ class PciSelector(Struct, frozen=True, rename={"class_id": "class"}):
     class_id: Annotated[str, doc('The first two, four or six hex digits of the class: `"0300"`.')] = ""
     driver: Annotated[str, doc("The driver that the function is bound to.")] = ""
     address: Annotated[str, doc('As in `"0000:08:00.2"`.')] = ""
+    parent: Annotated[str, doc("Only the virtual functions of the physical function at this address.")] = ""
 
 
 class MdevSelector(Struct, frozen=True):
     """Mediated devices and vGPUs that already exist."""
 
     type: Annotated[str, doc("The type's name (`NVIDIA A2-4Q`) or its id (`nvidia-745`).")]
+    parent: Annotated[str, doc("Only those on the card at this address, or on its virtual functions.")] = ""
 
 
 class GpuSelector(Struct, frozen=True):
@@ -65,6 +71,8 @@ class GpuSelector(Struct, frozen=True):
     vendor: Annotated[str, doc("Four hex digits, quoted.")] = ""
     device: Annotated[str, doc("Four hex digits, quoted.")] = ""
     driver: Annotated[str, doc("As in `i915`, `xe` or `amdgpu`.")] = ""
+    address: Annotated[str, doc('As in `"0000:03:00.0"`.')] = ""
+    min_memory: Annotated[str, doc("The least memory of its own that it must have: `16Gi`.")] = ""
 
 
 class CpuSelector(Struct, frozen=True):
@@ -90,6 +98,9 @@ class Group(Struct, frozen=True):
     cpus: CpuSelector | None = None
     count: Annotated[Count, doc("Shares per device: how many containers may hold it at once.")] = 1
     bundle: Annotated[bool, doc("For `usb`: all matches together are one device.")] = False
+    node_selector: Annotated[LabelSelector, doc("The nodes where this group applies. All by default.")] = (
+        LabelSelector()
+    )
 
     @property
     def kinds(self) -> list[str]:
@@ -101,7 +112,7 @@ class Group(Struct, frozen=True):
         return self.count or 1
 
 
-KINDS = tuple(field for field in Group.__struct_fields__ if field not in ("count", "bundle"))
+KINDS = tuple(field for field in Group.__struct_fields__ if field not in ("count", "bundle", "node_selector"))
 
 
 class Toleration(Struct, frozen=True):
@@ -164,12 +175,17 @@ class PoolSpec(Struct, frozen=True):
     aliases: Annotated[tuple[str, ...], doc("Other names, which the webhook rewrites to `resource`.")] = ()
     node_selector: Annotated[LabelSelector, doc("The nodes that offer the pool. All by default.")] = LabelSelector()
     groups: Annotated[tuple[Group, ...], doc("What to offer. Groups add up.")] = ()
+    api: Annotated[KubeletApi, doc("How the kubelet is served. `DRA` needs Kubernetes 1.34 and CDI.")] = "DevicePlugin"
     external: Annotated[bool, doc("Another plugin serves `resource`. There are no groups.")] = False
     placement: Annotated[Literal["Spread", "Pack"], doc("Across nodes, and across a node's shared devices.")] = "Spread"
     prepare: Annotated[bool, doc("Ready `pci` and `usb` devices for VMs. Needs the `vfio` overlay.")] = False
     inject: Inject = Inject()
     health: HealthPolicy = HealthPolicy()
     on_loss: OnLoss = OnLoss()
+
+    @property
+    def uses_dra(self) -> bool:
+        return self.api == "DRA"
 
     @property
     def loss_action(self) -> Action:

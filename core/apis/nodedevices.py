@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from core.apis.devicepool import doc
+from core.apis.devicepool import KubeletApi, doc
 from core.kube.meta import Kind, Object, Struct, object_key
 from core.names import API_VERSION
 
@@ -70,6 +70,7 @@ class ResourceCounts(Struct, frozen=True):
 
     resource: str
     pool: str = ""
+    api: Annotated[KubeletApi, doc("How the agent serves it.")] = "DevicePlugin"
     serving: Annotated[bool, doc("The kubelet has this list.")] = False
     total: Annotated[int, doc("Shares, in any health.")] = 0
     healthy: Annotated[int, doc("Shares that are offered to the kubelet.")] = 0

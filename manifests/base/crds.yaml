@@ -155,18 +155,15 @@ spec:
                           serial:
                             type: string
                             description: The exact serial number, quoted. Empty matches any.
+                          port:
+                            type: string
+                            description: 'Where it is plugged in, quoted: `"1-2.3"`. Empty matches any.'
                           expose:
                             type: array
                             items:
                               type: string
-                              enum:
-                              - bus
-                              - hidraw
-                              - input
-                              - sound
-                              - tty
-                              - video
-                            description: Hand over these nodes in place of the `bus` file.
+                            description: Hand over its files of these classes, such as `tty` or `dvb`, in place of the `bus`
+                              file.
                           mountPath:
                             type: string
                             description: The path in the container. With a trailing `/`, files keep their names.
@@ -191,6 +188,9 @@ spec:
                           address:
                             type: string
                             description: As in `"0000:08:00.2"`.
+                          parent:
+                            type: string
+                            description: Only the virtual functions of the physical function at this address.
                     mdev:
                       type: array
                       items:
@@ -202,6 +202,9 @@ spec:
                           type:
                             type: string
                             description: The type's name (`NVIDIA A2-4Q`) or its id (`nvidia-745`).
+                          parent:
+                            type: string
+                            description: Only those on the card at this address, or on its virtual functions.
                     gpu:
                       type: array
                       items:
@@ -217,6 +220,12 @@ spec:
                           driver:
                             type: string
                             description: As in `i915`, `xe` or `amdgpu`.
+                          address:
+                            type: string
+                            description: As in `"0000:03:00.0"`.
+                          minMemory:
+                            type: string
+                            description: 'The least memory of its own that it must have: `16Gi`.'
                     cpus:
                       type: object
                       description: CPUs as devices. Their ids are the CPU numbers.
@@ -255,7 +264,42 @@ spec:
                     bundle:
                       type: boolean
                       description: 'For `usb`: all matches together are one device.'
+                    nodeSelector:
+                      type: object
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                            - key
+                            - operator
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                                enum:
+                                - DoesNotExist
+                                - Exists
+                                - In
+                                - NotIn
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                      description: The nodes where this group applies. All by default.
                 description: What to offer. Groups add up.
+              api:
+                type: string
+                enum:
+                - DRA
+                - DevicePlugin
+                description: 'How the kubelet is served. `DRA` needs Kubernetes 1.34 and CDI. Default: `DevicePlugin`.'
               external:
                 type: boolean
                 description: Another plugin serves `resource`. There are no groups.
@@ -547,18 +591,15 @@ spec:
                               serial:
                                 type: string
                                 description: The exact serial number, quoted. Empty matches any.
+                              port:
+                                type: string
+                                description: 'Where it is plugged in, quoted: `"1-2.3"`. Empty matches any.'
                               expose:
                                 type: array
                                 items:
                                   type: string
-                                  enum:
-                                  - bus
-                                  - hidraw
-                                  - input
-                                  - sound
-                                  - tty
-                                  - video
-                                description: Hand over these nodes in place of the `bus` file.
+                                description: Hand over its files of these classes, such as `tty` or `dvb`, in place of the
+                                  `bus` file.
                               mountPath:
                                 type: string
                                 description: The path in the container. With a trailing `/`, files keep their names.
@@ -583,6 +624,9 @@ spec:
                               address:
                                 type: string
                                 description: As in `"0000:08:00.2"`.
+                              parent:
+                                type: string
+                                description: Only the virtual functions of the physical function at this address.
                         mdev:
                           type: array
                           items:
@@ -594,6 +638,9 @@ spec:
                               type:
                                 type: string
                                 description: The type's name (`NVIDIA A2-4Q`) or its id (`nvidia-745`).
+                              parent:
+                                type: string
+                                description: Only those on the card at this address, or on its virtual functions.
                         gpu:
                           type: array
                           items:
@@ -610,6 +657,12 @@ spec:
                               driver:
                                 type: string
                                 description: As in `i915`, `xe` or `amdgpu`.
+                              address:
+                                type: string
+                                description: As in `"0000:03:00.0"`.
+                              minMemory:
+                                type: string
+                                description: 'The least memory of its own that it must have: `16Gi`.'
                         cpus:
                           type: object
                           description: CPUs as devices. Their ids are the CPU numbers.
@@ -648,7 +701,42 @@ spec:
                         bundle:
                           type: boolean
                           description: 'For `usb`: all matches together are one device.'
+                        nodeSelector:
+                          type: object
+                          properties:
+                            matchLabels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                - key
+                                - operator
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                    enum:
+                                    - DoesNotExist
+                                    - Exists
+                                    - In
+                                    - NotIn
+                                  values:
+                                    type: array
+                                    items:
+                                      type: string
+                          description: The nodes where this group applies. All by default.
                     description: What to offer. Groups add up.
+                  api:
+                    type: string
+                    enum:
+                    - DRA
+                    - DevicePlugin
+                    description: 'How the kubelet is served. `DRA` needs Kubernetes 1.34 and CDI. Default: `DevicePlugin`.'
                   external:
                     type: boolean
                     description: Another plugin serves `resource`. There are no groups.
@@ -894,6 +982,12 @@ spec:
                       type: string
                     pool:
                       type: string
+                    api:
+                      type: string
+                      enum:
+                      - DRA
+                      - DevicePlugin
+                      description: 'How the agent serves it. Default: `DevicePlugin`.'
                     serving:
                       type: boolean
                       description: The kubelet has this list.
