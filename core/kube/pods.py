@@ -1,8 +1,9 @@
-"""Pods, and how much of each extended resource they ask for."""
+"""Pods, and the devices that they ask for: as extended resources, or through resource claims."""
 
 from collections import Counter
 from typing import Any
 
+from core.kube.claim_requests import REQUESTS_ANNOTATION, ClaimRequest, read_requests
 from core.kube.meta import Condition, Kind, Object, Struct, is_true
 from core.text.quantities import whole_number
 
@@ -11,9 +12,17 @@ MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 Amounts = dict[str, str | int | float]
 
 
+class ContainerClaim(Struct, frozen=True):
+    name: str = ""
+    """That of one of the pod's `resource_claims`."""
+    request: str = ""
+    """Empty for all of the claim's requests."""
+
+
 class Resources(Struct, frozen=True):
     limits: Amounts = {}
     requests: Amounts = {}
+    claims: tuple[ContainerClaim, ...] = ()
 
 
 class Container(Struct, frozen=True):
@@ -37,13 +46,24 @@ class Volume(Struct, frozen=True):
     persistent_volume_claim: ClaimSource | None = None
 
 
+class PodClaim(Struct, frozen=True):
+    """Names either a claim, or a template from which the cluster makes one for this pod."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class PodSpec(Struct, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     node_name: str = ""
     node_selector: dict[str, str] = {}
+    resource_claims: tuple[PodClaim, ...] = ()
+    restart_policy: str = "Always"
     scheduler_name: str = ""
     security_context: dict[str, Any] = {}
+    termination_grace_period_seconds: int = 30
     volumes: tuple[Volume, ...] = ()
 
     @property
@@ -61,10 +81,30 @@ class PodSpec(Struct, frozen=True):
         return peak | running
 
 
+class StateDetail(Struct, frozen=True):
+    reason: str = ""
+    exit_code: int = 0
+
+
+class ContainerState(Struct, frozen=True):
+    """One of the three is set."""
+
+    waiting: StateDetail | None = None
+    running: StateDetail | None = None
+    terminated: StateDetail | None = None
+
+
 class ContainerStatus(Struct, frozen=True, rename={"container_id": "containerID"}):
     name: str = ""
     container_id: str = ""
     started: bool = False
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+
+
+class ClaimStatus(Struct, frozen=True):
+    name: str = ""
+    resource_claim_name: str = ""
 
 
 class PodStatus(Struct, frozen=True):
@@ -75,6 +115,9 @@ class PodStatus(Struct, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[ClaimStatus, ...] = ()
+    extended_resource_claim_status: ClaimStatus | None = None
+    """The claim that the scheduler has made for extended resources which a DeviceClass stands for."""
 
 
 class Pod(Object, frozen=True):
@@ -92,6 +135,41 @@ class Pod(Object, frozen=True):
     @property
     def mirror(self) -> bool:
         return MIRROR_ANNOTATION in self.metadata.annotations
+
+    @property
+    def asks_for_devices(self) -> bool:
+        """Any plugin's or driver's, through either API."""
+        return bool(self.spec.resource_claims or self.spec.demand)
+
+    @property
+    def claim_names(self) -> list[str]:
+        """The ResourceClaims that it uses, in its own namespace. One from a template is missing until it is made."""
+        status = self.status
+        named = (*self.spec.resource_claims, *status.resource_claim_statuses, status.extended_resource_claim_status)
+        return list(dict.fromkeys(each.resource_claim_name for each in named if each and each.resource_claim_name))
+
+    @property
+    def claim_requests(self) -> dict[str, ClaimRequest]:
+        """What the webhook has turned into claims, by the claim's name in `spec.resource_claims`.
+
+        Anyone can edit the annotation, so a request counts only if its digest is the template that the spec names.
+        """
+        if not self.spec.resource_claims:
+            return {}
+        recorded = read_requests(self.metadata.annotations.get(REQUESTS_ANNOTATION, ""))
+        return {
+            claim.name: recorded[template]
+            for claim in self.spec.resource_claims
+            if (template := claim.resource_claim_template_name) in recorded
+        }
+
+    @property
+    def claimed(self) -> Counter[str]:
+        """The shares that it asks of pools through the webhook's claims, by resource. No part of `spec.demand`."""
+        shares: Counter[str] = Counter()
+        for request in self.claim_requests.values():
+            shares[request.resource] += request.count
+        return shares
 
     @property
     def virtual_machine(self) -> str:

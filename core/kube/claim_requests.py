@@ -1,0 +1,52 @@
+"""How a pod records the limits that the webhook has turned into resource claims.
+
+A request says all that its ResourceClaimTemplate holds, and the template's name is a digest of it. So the webhook needs
+to write nothing, equal requests share a template, and no pod can have another's template made with other content.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Annotated
+
+import msgspec
+
+from core.kube.meta import Struct
+from core.names import GROUP
+
+REQUESTS_ANNOTATION = f"{GROUP}/claims"
+TEMPLATE_PREFIX = "devwarden-"
+# Kubernetes' limit for one claim.
+MAX_DEVICES = 32
+
+_Count = Annotated[int, msgspec.Meta(ge=1, le=MAX_DEVICES)]
+
+
+class ClaimRequest(Struct, frozen=True):
+    """What one container asks of one pool. A new field needs a default, which keeps the older digests as they are."""
+
+    pool: str
+    resource: str
+    count: _Count
+    selector: str = ""
+    threads_per_core: _Count = 1
+    """Above 1, the CPUs come in whole cores."""
+    single_numa_node: bool = False
+
+    @property
+    def template_name(self) -> str:
+        digest = hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()
+        return TEMPLATE_PREFIX + digest[:32]
+
+
+def write_requests(requests: Iterable[ClaimRequest]) -> str:
+    return msgspec.json.encode(list(dict.fromkeys(requests))).decode()
+
+
+@lru_cache(maxsize=256)
+def read_requests(annotation: str) -> Mapping[str, ClaimRequest]:
+    """By template name. Empty if the annotation is not what `write_requests` gives."""
+    try:
+        return {each.template_name: each for each in msgspec.json.decode(annotation, type=list[ClaimRequest])}
+    except (msgspec.DecodeError, RecursionError):
+        return {}
