@@ -135,7 +135,7 @@ class Cache(Generic[T_co]):
 
     def follow(self, api: Api, stopped: threading.Event) -> None:
         backoff = Backoff(_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
-        while not stopped.is_set():
+        while not stopped.is_set() and self._goes_on():
             try:
                 if not (self._version and (self.fresh or self._catch_up(api, stopped))):
                     self._list(api)
@@ -144,6 +144,12 @@ class Cache(Generic[T_co]):
                 if self.fresh and time.monotonic() - self._since > _RECOVERED_SECONDS:
                     backoff.reset()
                 stopped.wait(self._failed(error, backoff))
+
+    def start(self, api: Api, stopped: threading.Event) -> None:
+        threading.Thread(target=self.follow, args=(api, stopped), name=self.kind.plural, daemon=True).start()
+
+    def _goes_on(self) -> bool:
+        return True
 
     def _failed(self, error: Exception, backoff: Backoff) -> float:
         """Returns how long to wait."""
@@ -257,6 +263,49 @@ class Cache(Generic[T_co]):
                 listener()
 
 
+class OnDemandCache(Cache[T_co]):
+    """An optional kind that is watched only while it is wanted. At other times it is empty, and counts as fresh."""
+
+    def __init__(
+        self,
+        kind: Kind[T_co],
+        *,
+        labels: str = "",
+        fields: str = "",
+        keep: Callable[[T_co], bool] | None = None,
+        index: Callable[[T_co], str] | None = None,
+    ) -> None:
+        super().__init__(kind, labels=labels, fields=fields, keep=keep, index=index, optional=True)
+        self.wanted = False
+        self.synced = self.fresh = True
+        self._following = False
+        self._connection: tuple[Api, threading.Event] | None = None
+        self._switch = threading.RLock()
+
+    def want(self, wanted: bool) -> None:
+        """It is not fresh from now until it has been filled. When no longer wanted, it empties within a minute."""
+        with self._switch:
+            self.wanted = wanted
+            if wanted and not self._following and self._connection:
+                self._following, self.synced = True, False
+                self._set_fresh(False)
+                super().start(*self._connection)
+
+    def start(self, api: Api, stopped: threading.Event) -> None:
+        with self._switch:
+            self._connection = api, stopped
+            self.want(self.wanted)
+
+    def _goes_on(self) -> bool:
+        with self._switch:
+            if not self.wanted:
+                self._forget(set(self._objects))
+                self._version, self.synced = "", True
+                self._set_fresh(True)
+            self._following = self.wanted
+            return self._following
+
+
 def _read_ahead(pages: Iterator[Page]) -> Iterator[Page]:
     """The API server makes the next page while this one is stored. Each takes about as long as the other."""
     page = next(pages)
@@ -292,6 +341,19 @@ class Caches:
         self._caches.append(cache)
         return cache
 
+    def watch_on_demand(
+        self,
+        kind: Kind[T],
+        *,
+        labels: str = "",
+        fields: str = "",
+        keep: Callable[[T], bool] | None = None,
+        index: Callable[[T], str] | None = None,
+    ) -> OnDemandCache[T]:
+        cache = OnDemandCache(kind, labels=labels, fields=fields, keep=keep, index=index)
+        self._caches.append(cache)
+        return cache
+
     @property
     def synced(self) -> bool:
         return all(cache.synced for cache in self._caches)
@@ -316,9 +378,7 @@ class Caches:
 
         for cache in self._caches:
             cache_metrics.export(cache.kind.plural, partial(getattr, cache, "stale_seconds"))
-            threading.Thread(
-                target=cache.follow, args=(api, self._stopped), name=cache.kind.plural, daemon=True
-            ).start()
+            cache.start(api, self._stopped)
 
     def wait(self, timeout: float) -> bool:
         """Waits until all are fresh, and says whether they are."""

@@ -1,4 +1,4 @@
-"""The kubelet's container runtime, as far as a container's cpuset goes."""
+"""The kubelet's container runtime, as far as the agent needs it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,6 +51,17 @@ class Runtime:
         with _explained():
             request = pb.UpdateContainerResourcesRequest(container_id=container, linux=linux)
             self._stub.UpdateContainerResources(request, timeout=_TIMEOUT_SECONDS)
+
+    def stop(self, container: str, grace_seconds: int) -> None:
+        """Returns when it has stopped. It gets SIGTERM and then SIGKILL, or with no grace only SIGKILL."""
+        request = pb.StopContainerRequest(container_id=container, timeout=grace_seconds)
+        with _explained():
+            self._stub.StopContainer(request, timeout=grace_seconds + _TIMEOUT_SECONDS)
+
+    def status(self) -> dict[str, str]:
+        """What it tells of itself when asked to be verbose. containerd has its settings under `config`, as JSON."""
+        with _explained():
+            return dict(self._stub.Status(pb.StatusRequest(verbose=True), timeout=_TIMEOUT_SECONDS).info)
 
 
 @contextmanager

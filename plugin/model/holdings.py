@@ -20,6 +20,8 @@ class Holding(Struct, frozen=True, order=True):
     container: str
     uid: str = ""
     virtual_machine: str = ""
+    claim: str = ""
+    """The UID of the ResourceClaim through which it is held. Empty for the device plugin API."""
 
     @property
     def pod_key(self) -> str:

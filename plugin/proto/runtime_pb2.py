@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aplugin/proto/runtime.proto\x12\nruntime.v1\"\x8f\x01\n\x0f\x43ontainerFilter\x12\x46\n\x0elabel_selector\x18\x04 \x03(\x0b\x32..runtime.v1.ContainerFilter.LabelSelectorEntry\x1a\x34\n\x12LabelSelectorEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"D\n\x15ListContainersRequest\x12+\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1b.runtime.v1.ContainerFilter\"B\n\tContainer\x12\n\n\x02id\x18\x01 \x01(\t\x12)\n\x05state\x18\x06 \x01(\x0e\x32\x1a.runtime.v1.ContainerState\"C\n\x16ListContainersResponse\x12)\n\ncontainers\x18\x01 \x03(\x0b\x32\x15.runtime.v1.Container\".\n\x17LinuxContainerResources\x12\x13\n\x0b\x63puset_cpus\x18\x06 \x01(\t\"H\n\x12\x43ontainerResources\x12\x32\n\x05linux\x18\x01 \x01(\x0b\x32#.runtime.v1.LinuxContainerResources\".\n\x16\x43ontainerStatusRequest\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\"D\n\x0f\x43ontainerStatus\x12\x31\n\tresources\x18\x10 \x01(\x0b\x32\x1e.runtime.v1.ContainerResources\"F\n\x17\x43ontainerStatusResponse\x12+\n\x06status\x18\x01 \x01(\x0b\x32\x1b.runtime.v1.ContainerStatus\"k\n\x1fUpdateContainerResourcesRequest\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\x12\x32\n\x05linux\x18\x02 \x01(\x0b\x32#.runtime.v1.LinuxContainerResources\"\"\n UpdateContainerResourcesResponse*k\n\x0e\x43ontainerState\x12\x15\n\x11\x43ONTAINER_CREATED\x10\x00\x12\x15\n\x11\x43ONTAINER_RUNNING\x10\x01\x12\x14\n\x10\x43ONTAINER_EXITED\x10\x02\x12\x15\n\x11\x43ONTAINER_UNKNOWN\x10\x03\x32\xbc\x02\n\x0eRuntimeService\x12W\n\x0eListContainers\x12!.runtime.v1.ListContainersRequest\x1a\".runtime.v1.ListContainersResponse\x12Z\n\x0f\x43ontainerStatus\x12\".runtime.v1.ContainerStatusRequest\x1a#.runtime.v1.ContainerStatusResponse\x12u\n\x18UpdateContainerResources\x12+.runtime.v1.UpdateContainerResourcesRequest\x1a,.runtime.v1.UpdateContainerResourcesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aplugin/proto/runtime.proto\x12\nruntime.v1\"\x8f\x01\n\x0f\x43ontainerFilter\x12\x46\n\x0elabel_selector\x18\x04 \x03(\x0b\x32..runtime.v1.ContainerFilter.LabelSelectorEntry\x1a\x34\n\x12LabelSelectorEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"D\n\x15ListContainersRequest\x12+\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1b.runtime.v1.ContainerFilter\"V\n\tContainer\x12\n\n\x02id\x18\x01 \x01(\t\x12)\n\x05state\x18\x06 \x01(\x0e\x32\x1a.runtime.v1.ContainerState\x12\x12\n\ncreated_at\x18\x07 \x01(\x03\"C\n\x16ListContainersResponse\x12)\n\ncontainers\x18\x01 \x03(\x0b\x32\x15.runtime.v1.Container\".\n\x17LinuxContainerResources\x12\x13\n\x0b\x63puset_cpus\x18\x06 \x01(\t\"H\n\x12\x43ontainerResources\x12\x32\n\x05linux\x18\x01 \x01(\x0b\x32#.runtime.v1.LinuxContainerResources\".\n\x16\x43ontainerStatusRequest\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\"D\n\x0f\x43ontainerStatus\x12\x31\n\tresources\x18\x10 \x01(\x0b\x32\x1e.runtime.v1.ContainerResources\"F\n\x17\x43ontainerStatusResponse\x12+\n\x06status\x18\x01 \x01(\x0b\x32\x1b.runtime.v1.ContainerStatus\"k\n\x1fUpdateContainerResourcesRequest\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\x12\x32\n\x05linux\x18\x02 \x01(\x0b\x32#.runtime.v1.LinuxContainerResources\"\"\n UpdateContainerResourcesResponse\"=\n\x14StopContainerRequest\x12\x14\n\x0c\x63ontainer_id\x18\x01 \x01(\t\x12\x0f\n\x07timeout\x18\x02 \x01(\x03\"\x17\n\x15StopContainerResponse\" \n\rStatusRequest\x12\x0f\n\x07verbose\x18\x01 \x01(\x08\"q\n\x0eStatusResponse\x12\x32\n\x04info\x18\x02 \x03(\x0b\x32$.runtime.v1.StatusResponse.InfoEntry\x1a+\n\tInfoEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*k\n\x0e\x43ontainerState\x12\x15\n\x11\x43ONTAINER_CREATED\x10\x00\x12\x15\n\x11\x43ONTAINER_RUNNING\x10\x01\x12\x14\n\x10\x43ONTAINER_EXITED\x10\x02\x12\x15\n\x11\x43ONTAINER_UNKNOWN\x10\x03\x32\xd3\x03\n\x0eRuntimeService\x12W\n\x0eListContainers\x12!.runtime.v1.ListContainersRequest\x1a\".runtime.v1.ListContainersResponse\x12Z\n\x0f\x43ontainerStatus\x12\".runtime.v1.ContainerStatusRequest\x1a#.runtime.v1.ContainerStatusResponse\x12u\n\x18UpdateContainerResources\x12+.runtime.v1.UpdateContainerResourcesRequest\x1a,.runtime.v1.UpdateContainerResourcesResponse\x12T\n\rStopContainer\x12 .runtime.v1.StopContainerRequest\x1a!.runtime.v1.StopContainerResponse\x12?\n\x06Status\x12\x19.runtime.v1.StatusRequest\x1a\x1a.runtime.v1.StatusResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,8 +33,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CONTAINERFILTER_LABELSELECTORENTRY']._loaded_options = None
   _globals['_CONTAINERFILTER_LABELSELECTORENTRY']._serialized_options = b'8\001'
-  _globals['_CONTAINERSTATE']._serialized_start=852
-  _globals['_CONTAINERSTATE']._serialized_end=959
+  _globals['_STATUSRESPONSE_INFOENTRY']._loaded_options = None
+  _globals['_STATUSRESPONSE_INFOENTRY']._serialized_options = b'8\001'
+  _globals['_CONTAINERSTATE']._serialized_start=1109
+  _globals['_CONTAINERSTATE']._serialized_end=1216
   _globals['_CONTAINERFILTER']._serialized_start=43
   _globals['_CONTAINERFILTER']._serialized_end=186
   _globals['_CONTAINERFILTER_LABELSELECTORENTRY']._serialized_start=134
@@ -42,23 +44,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTCONTAINERSREQUEST']._serialized_start=188
   _globals['_LISTCONTAINERSREQUEST']._serialized_end=256
   _globals['_CONTAINER']._serialized_start=258
-  _globals['_CONTAINER']._serialized_end=324
-  _globals['_LISTCONTAINERSRESPONSE']._serialized_start=326
-  _globals['_LISTCONTAINERSRESPONSE']._serialized_end=393
-  _globals['_LINUXCONTAINERRESOURCES']._serialized_start=395
-  _globals['_LINUXCONTAINERRESOURCES']._serialized_end=441
-  _globals['_CONTAINERRESOURCES']._serialized_start=443
-  _globals['_CONTAINERRESOURCES']._serialized_end=515
-  _globals['_CONTAINERSTATUSREQUEST']._serialized_start=517
-  _globals['_CONTAINERSTATUSREQUEST']._serialized_end=563
-  _globals['_CONTAINERSTATUS']._serialized_start=565
-  _globals['_CONTAINERSTATUS']._serialized_end=633
-  _globals['_CONTAINERSTATUSRESPONSE']._serialized_start=635
-  _globals['_CONTAINERSTATUSRESPONSE']._serialized_end=705
-  _globals['_UPDATECONTAINERRESOURCESREQUEST']._serialized_start=707
-  _globals['_UPDATECONTAINERRESOURCESREQUEST']._serialized_end=814
-  _globals['_UPDATECONTAINERRESOURCESRESPONSE']._serialized_start=816
-  _globals['_UPDATECONTAINERRESOURCESRESPONSE']._serialized_end=850
-  _globals['_RUNTIMESERVICE']._serialized_start=962
-  _globals['_RUNTIMESERVICE']._serialized_end=1278
+  _globals['_CONTAINER']._serialized_end=344
+  _globals['_LISTCONTAINERSRESPONSE']._serialized_start=346
+  _globals['_LISTCONTAINERSRESPONSE']._serialized_end=413
+  _globals['_LINUXCONTAINERRESOURCES']._serialized_start=415
+  _globals['_LINUXCONTAINERRESOURCES']._serialized_end=461
+  _globals['_CONTAINERRESOURCES']._serialized_start=463
+  _globals['_CONTAINERRESOURCES']._serialized_end=535
+  _globals['_CONTAINERSTATUSREQUEST']._serialized_start=537
+  _globals['_CONTAINERSTATUSREQUEST']._serialized_end=583
+  _globals['_CONTAINERSTATUS']._serialized_start=585
+  _globals['_CONTAINERSTATUS']._serialized_end=653
+  _globals['_CONTAINERSTATUSRESPONSE']._serialized_start=655
+  _globals['_CONTAINERSTATUSRESPONSE']._serialized_end=725
+  _globals['_UPDATECONTAINERRESOURCESREQUEST']._serialized_start=727
+  _globals['_UPDATECONTAINERRESOURCESREQUEST']._serialized_end=834
+  _globals['_UPDATECONTAINERRESOURCESRESPONSE']._serialized_start=836
+  _globals['_UPDATECONTAINERRESOURCESRESPONSE']._serialized_end=870
+  _globals['_STOPCONTAINERREQUEST']._serialized_start=872
+  _globals['_STOPCONTAINERREQUEST']._serialized_end=933
+  _globals['_STOPCONTAINERRESPONSE']._serialized_start=935
+  _globals['_STOPCONTAINERRESPONSE']._serialized_end=958
+  _globals['_STATUSREQUEST']._serialized_start=960
+  _globals['_STATUSREQUEST']._serialized_end=992
+  _globals['_STATUSRESPONSE']._serialized_start=994
+  _globals['_STATUSRESPONSE']._serialized_end=1107
+  _globals['_STATUSRESPONSE_INFOENTRY']._serialized_start=1064
+  _globals['_STATUSRESPONSE_INFOENTRY']._serialized_end=1107
+  _globals['_RUNTIMESERVICE']._serialized_start=1219
+  _globals['_RUNTIMESERVICE']._serialized_end=1686
 # @@protoc_insertion_point(module_scope)

@@ -49,6 +49,16 @@ class RuntimeServiceStub:
                 request_serializer=plugin_dot_proto_dot_runtime__pb2.UpdateContainerResourcesRequest.SerializeToString,
                 response_deserializer=plugin_dot_proto_dot_runtime__pb2.UpdateContainerResourcesResponse.FromString,
                 _registered_method=True)
+        self.StopContainer = channel.unary_unary(
+                '/runtime.v1.RuntimeService/StopContainer',
+                request_serializer=plugin_dot_proto_dot_runtime__pb2.StopContainerRequest.SerializeToString,
+                response_deserializer=plugin_dot_proto_dot_runtime__pb2.StopContainerResponse.FromString,
+                _registered_method=True)
+        self.Status = channel.unary_unary(
+                '/runtime.v1.RuntimeService/Status',
+                request_serializer=plugin_dot_proto_dot_runtime__pb2.StatusRequest.SerializeToString,
+                response_deserializer=plugin_dot_proto_dot_runtime__pb2.StatusResponse.FromString,
+                _registered_method=True)
 
 
 class RuntimeServiceServicer:
@@ -72,6 +82,18 @@ class RuntimeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StopContainer(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Status(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RuntimeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -89,6 +111,16 @@ def add_RuntimeServiceServicer_to_server(servicer, server):
                     servicer.UpdateContainerResources,
                     request_deserializer=plugin_dot_proto_dot_runtime__pb2.UpdateContainerResourcesRequest.FromString,
                     response_serializer=plugin_dot_proto_dot_runtime__pb2.UpdateContainerResourcesResponse.SerializeToString,
+            ),
+            'StopContainer': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopContainer,
+                    request_deserializer=plugin_dot_proto_dot_runtime__pb2.StopContainerRequest.FromString,
+                    response_serializer=plugin_dot_proto_dot_runtime__pb2.StopContainerResponse.SerializeToString,
+            ),
+            'Status': grpc.unary_unary_rpc_method_handler(
+                    servicer.Status,
+                    request_deserializer=plugin_dot_proto_dot_runtime__pb2.StatusRequest.FromString,
+                    response_serializer=plugin_dot_proto_dot_runtime__pb2.StatusResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -172,6 +204,60 @@ class RuntimeService:
             '/runtime.v1.RuntimeService/UpdateContainerResources',
             plugin_dot_proto_dot_runtime__pb2.UpdateContainerResourcesRequest.SerializeToString,
             plugin_dot_proto_dot_runtime__pb2.UpdateContainerResourcesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopContainer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/runtime.v1.RuntimeService/StopContainer',
+            plugin_dot_proto_dot_runtime__pb2.StopContainerRequest.SerializeToString,
+            plugin_dot_proto_dot_runtime__pb2.StopContainerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Status(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/runtime.v1.RuntimeService/Status',
+            plugin_dot_proto_dot_runtime__pb2.StatusRequest.SerializeToString,
+            plugin_dot_proto_dot_runtime__pb2.StatusResponse.FromString,
             options,
             channel_credentials,
             insecure,

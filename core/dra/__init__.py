@@ -1,0 +1,1 @@
+"""What the agent, the webhook, the controller and the commands must agree on about Dynamic Resource Allocation."""
