@@ -36,6 +36,7 @@ class Holder(Struct, frozen=True):
     shares: int = 1
     resource: Annotated[str, doc("The name that it holds the device under, if not the pool's.")] = ""
     virtual_machine: Annotated[str, doc("The KubeVirt VM that this pod runs, in the same namespace.")] = ""
+    unprepared: Annotated[bool, doc("Its claim is allocated, and the kubelet has yet to have it prepared.")] = False
     at_risk: Annotated[bool, doc("The grace period is running.")] = False
     lost: Annotated[Loss | None, doc("The grace period is over. The controller acts on this mark.")] = None
 

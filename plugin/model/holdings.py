@@ -22,6 +22,8 @@ class Holding(Struct, frozen=True, order=True):
     virtual_machine: str = ""
     claim: str = ""
     """The UID of the ResourceClaim through which it is held. Empty for the device plugin API."""
+    unprepared: bool = False
+    """The claim has not been prepared since the node booted, so no container has the device's files."""
 
     @property
     def pod_key(self) -> str:

@@ -1117,6 +1117,9 @@ spec:
                                 virtualMachine:
                                   type: string
                                   description: The KubeVirt VM that this pod runs, in the same namespace.
+                                unprepared:
+                                  type: boolean
+                                  description: Its claim is allocated, and the kubelet has yet to have it prepared.
                                 atRisk:
                                   type: boolean
                                   description: The grace period is running.
