@@ -1,0 +1,80 @@
+"""The device files that the kernel has made for a piece of hardware, whatever their drivers call them.
+
+A folder in sysfs stands for a device file if it has a `dev` attribute. Its `uevent` gives the file's path, and its
+`subsystem` link the class. Only where a tree lacks those does `plugin.host.conventions` go by names.
+"""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from plugin.host import conventions
+from plugin.host.filetree import FileTree
+
+# The kernel gives these to every device. Below a folder that has them, nothing needs to be guessed.
+_OF_EVERY_DEVICE = {"uevent", "subsystem", "power"}
+_MAX_DEPTH = 16
+
+
+@dataclass(frozen=True)
+class DeviceFile:
+    path: str
+    """Under /dev. The file may not be there yet."""
+    subsystem: str
+    """Its class or bus, as the kernel names it: `tty`, `video4linux`, `block`."""
+    sysfs: str
+
+
+def below(tree: FileTree, folder: str, skip: Callable[[str], object] = lambda name: False) -> list[DeviceFile]:
+    """In the order of their folders, with 2 before 10. `folder` is resolved, and its own file is not among them.
+
+    A subfolder at any depth is left out if `skip` is true of its name.
+    """
+
+    def walk(here: str, complete: bool, depth: int) -> Iterator[DeviceFile]:
+        names, subfolders = set(tree.list(here)), tree.subfolders(here)
+        if complete and "uevent" not in names and len(subfolders) < len(names):
+            return  # A group of attributes, such as a disk's `queue`.
+        complete = complete or names >= _OF_EVERY_DEVICE
+        if depth and ("dev" in names or not complete) and (file := at(tree, here)):
+            yield file
+        for name in sorted(subfolders, key=in_number_order) if depth < _MAX_DEPTH else ():
+            if name != "power" and not skip(name):
+                yield from walk(f"{here}/{name}", complete, depth + 1)
+
+    # A USB serial port and its tty have one name, and the inner folder is the file's.
+    return list({file.path: file for file in walk(folder, False, 0)}.values())
+
+
+def at(tree: FileTree, folder: str) -> DeviceFile | None:
+    """The file that a resolved folder stands for, if any."""
+    # Other lines of a uevent change, but the name does not.
+    name = re.search(r"^DEVNAME=(?:/dev/)?(.+)", tree.read(f"{folder}/uevent", constant=True) or "", re.MULTILINE)
+    subsystem = tree.link(f"{folder}/subsystem")
+    path = f"/dev/{name[1].strip()}" if name else conventions.path_of(tree, folder, subsystem)
+    return DeviceFile(path, subsystem or conventions.subsystem_of(tree, folder), folder) if path else None
+
+
+def folder_of(tree: FileTree, path: str) -> str:
+    """The folder in sysfs that stands for a resolved path, or the empty string."""
+    status = tree.stat(path)
+    if not status or stat.S_ISDIR(status.st_mode):
+        return ""
+    kind = "block" if stat.S_ISBLK(status.st_mode) else "char"
+    if (device_number := number(status)) and (folder := tree.resolve(f"/sys/dev/{kind}/{device_number}")):
+        return folder
+    # The files of a generated tree are plain ones, or all have one number.
+    folders = conventions.folders_named_after(tree, path) if path.startswith("/dev/") else ()
+    return next((folder for folder in folders if (file := at(tree, folder)) and file.path == path), "")
+
+
+def number(status: os.stat_result) -> str:
+    """`major:minor`, or the empty string for anything but a device file."""
+    is_device = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
+    return f"{os.major(status.st_rdev)}:{os.minor(status.st_rdev)}" if is_device else ""
+
+
+def in_number_order(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(10), name)
