@@ -19,6 +19,7 @@ def blocked(path: Path) -> Iterator[None]:
     try:
         mask = ctypes.c_uint64(_FAN_OPEN_PERM)
         _checked(libc.fanotify_mark(listener, _FAN_MARK_ADD, mask, _AT_FDCWD, os.fsencode(path)), path)
+        os.utime(path)  # Or an agent that has read it once may never open it again.
         yield
     finally:
         os.close(listener)

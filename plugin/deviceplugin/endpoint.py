@@ -4,14 +4,14 @@ It never registers over another plugin. The kubelet knows a plugin by its resour
 of them would overwrite each other's lists and hand out one device twice.
 """
 
+import asyncio
 import hashlib
 import logging
 import re
 import secrets
-import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,8 @@ from prometheus_client import Counter
 from plugin.deviceplugin import delayed_removal
 from plugin.deviceplugin.double_allocation import already_held
 from plugin.deviceplugin.service import OPTIONS, Service
-from plugin.kubelet.channels import MESSAGE_LIMIT, accepts, denial, dial
+from plugin.kubelet.channels import MESSAGE_LIMIT, accepts, denial, dial_async
+from plugin.kubelet.event_loop import Wakeup, event_loop
 from plugin.kubelet.pod_resources import PodResourcesClient, PodResourcesError
 from plugin.model.allocation import Allocation
 from plugin.model.offers import Listing
@@ -64,16 +65,15 @@ class Endpoint:
         self._stem = f"devwarden-{hashlib.sha256(resource.encode()).hexdigest()[:10]}"
         self._listing, self._allocate, self._on_change = listing, allocate, on_change
         self._service: Service | None = None
-        self._displaced = False
-        self._wake, self._stopped = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, args=[predecessor], name=f"endpoint {resource}", daemon=True)
-        self._thread.start()
+        self._displaced = self._stopped = False
+        self._wake = Wakeup()
+        self._running = asyncio.run_coroutine_threadsafe(self._run(predecessor), event_loop())
 
     def update(self, listing: Listing, kubelet_has: set[str]) -> None:
         """`kubelet_has` is the healthy ids in the kubelet's last answer, which may be some seconds old."""
         self._listing = listing
         if service := self._service:
-            if service.streams and not kubelet_has <= service.advertised and not self._displaced:
+            if service.listed and not service.ended and not kubelet_has <= service.advertised and not self._displaced:
                 self._displaced = bool(self._foreign_ids(service.advertised))
                 self._wake.set()
             if not self._displaced:
@@ -83,26 +83,25 @@ class Endpoint:
         """Returns at once. `withdraw` first empties the list, so that capacity falls too."""
         if withdraw and not self._displaced and (service := self._service):
             service.update(Listing({}), last=True)
-        self._stopped.set()
+        self._stopped = True
         self._wake.set()
 
     def join(self, timeout: float | None) -> bool:
-        self._thread.join(timeout)
-        return not self._thread.is_alive()
+        return bool(wait([self._running], timeout).done)
 
-    def _run(self, predecessor: "Endpoint | None") -> None:
+    async def _run(self, predecessor: "Endpoint | None") -> None:
         if predecessor:
-            predecessor.join(None)
-        while not self._stopped.is_set():
+            await asyncio.wrap_future(predecessor._running)
+        while not self._stopped:
             pause = _RETRY_SECONDS
             try:
                 if not accepts(self._kubelet):
                     self._say(f"the kubelet is not listening on {self._kubelet}")
-                elif clear_sockets(self._directory, self._stem) or self._foreign_ids(set()):
+                elif clear_sockets(self._directory, self._stem) or await asyncio.to_thread(self._foreign_ids, set()):
                     self._say(_RIVAL)
                     pause = _CHECK_SECONDS
                 else:
-                    self._serve()
+                    await self._serve()
             except (grpc.RpcError, RuntimeError, OSError) as error:
                 # Without the socket's name, or each attempt would be a new reason and so a write to the API.
                 detail = _OWN_SOCKET.sub(
@@ -110,54 +109,54 @@ class Endpoint:
                 )
                 self._say(denial(self._kubelet) or f"cannot register in {self._directory}: {detail}")
                 pause = _CHECK_SECONDS
-            self._stopped.wait(pause)
+            if not self._stopped:
+                await asyncio.sleep(pause)
 
-    def _serve(self) -> None:
+    async def _serve(self) -> None:
         self._displaced = False
         held = partial(already_held, self._records, self._resource)
         self._service = service = Service(self._resource, self._listing, self._allocate, held, self._wake.set)
         service.update(self._listing)
         # A kubelet refuses a socket's path for as long as it thinks that it is still connected to it.
         socket = self._directory / f"{self._stem}-{secrets.token_hex(4)}.sock"
-        # An open stream keeps a thread, and Allocate must never wait for one.
-        with ThreadPoolExecutor(max_workers=8) as threads:
-            server = grpc.server(threads, options=[MESSAGE_LIMIT])
-            add_DevicePluginServicer_to_server(service, server)
-            try:
-                server.add_insecure_port(f"unix:{socket}")
-                server.start()
-                inodes = self._inodes(socket)
-                self._register(socket)
-                self._stay(service, lambda: self._inodes(socket) == inodes)
-            finally:
-                # Stopping unlinks the path, which would otherwise pass for a rival's.
-                server.stop(grace=delayed_removal.SECONDS + 1 if service.closing else None).wait()
-                self._service = None
-        self._say("no longer serving the kubelet" if self._stopped.is_set() else "registering with the kubelet")
+        server = grpc.aio.server(options=[MESSAGE_LIMIT])
+        add_DevicePluginServicer_to_server(service, server)
+        try:
+            server.add_insecure_port(f"unix:{socket}")
+            await server.start()
+            inodes = self._inodes(socket)
+            await self._register(socket)
+            await self._stay(service, lambda: self._inodes(socket) == inodes)
+        finally:
+            # Stopping unlinks the path, which would otherwise pass for a rival's.
+            await server.stop(grace=delayed_removal.SECONDS + 1 if service.closing else None)
+            self._service = None
+        self._say("no longer serving the kubelet" if self._stopped else "registering with the kubelet")
 
-    def _register(self, socket: Path) -> None:
+    async def _register(self, socket: Path) -> None:
         request = pb.RegisterRequest(
             version="v1beta1", endpoint=socket.name, resource_name=self._resource, options=OPTIONS
         )
-        with dial(self._kubelet) as channel:
-            RegistrationStub(channel).Register(request, timeout=_REGISTER_SECONDS)
+        async with dial_async(self._kubelet) as channel:
+            await RegistrationStub(channel).Register(request, timeout=_REGISTER_SECONDS)
         _REGISTRATIONS.labels(self._resource).inc()
 
-    def _stay(self, service: Service, same_sockets: Callable[[], bool]) -> None:
+    async def _stay(self, service: Service, same_sockets: Callable[[], bool]) -> None:
         """Returns when this registration is of no more use."""
         expected_by = time.monotonic() + _STREAM_SECONDS
-        while not self._stopped.is_set() and not service.ended and same_sockets():
+        while not self._stopped and not service.ended and same_sockets():
             if self._displaced:
                 # Keep the stream open and silent: if it ended, the kubelet would cut off the newcomer.
                 self._say(_RIVAL)
-                if not self._foreign_ids(service.advertised):
+                if not await asyncio.to_thread(self._foreign_ids, service.advertised):
                     return
-            elif service.streams:
+            elif service.listed:
                 self._say("")
             elif time.monotonic() > expected_by:
                 return
-            self._wake.wait(_CHECK_SECONDS if self.reason else _SERVING_CHECK_SECONDS)
-            self._wake.clear()
+            period = _CHECK_SECONDS if self.reason else _SERVING_CHECK_SECONDS
+            # On the same beat as the other pools, so that the process wakes once for all.
+            await self._wake.sleep(period - time.monotonic() % period)
 
     def _foreign_ids(self, ours: set[str]) -> set[str]:
         """A plugin's devices all turn unhealthy when it goes, so healthy ones that are not ours are a rival's."""

@@ -1,15 +1,16 @@
 """The device plugin RPCs for one resource."""
 
 import logging
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import grpc
 
 from plugin import metrics
 from plugin.deviceplugin.delayed_removal import DelayedRemoval
 from plugin.deviceplugin.preference import prefer
+from plugin.kubelet.event_loop import Wakeup, answer_on_thread
 from plugin.model.allocation import Allocation
 from plugin.model.errors import UnavailableError
 from plugin.model.offers import Listing, Offer
@@ -17,6 +18,8 @@ from plugin.proto import deviceplugin_pb2 as pb
 from plugin.proto.deviceplugin_pb2_grpc import DevicePluginServicer
 
 log = logging.getLogger(__name__)
+
+Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 
 OPTIONS = pb.DevicePluginOptions(get_preferred_allocation_available=True)
 # Ample for the kubelet to take in a list.
@@ -33,8 +36,8 @@ class Service(DevicePluginServicer):
         on_stream: Callable[[], None],
     ) -> None:
         """`already_held` picks out the ids that are held. `on_stream` is called when a stream has begun or ended."""
-        self.streams = 0
-        """Open streams that have been sent a list."""
+        self.listed = False
+        """A stream has been sent a list."""
         self.ended = False
         """A stream has ended. The kubelet never opens another unless the plugin registers again."""
         self.closing = False
@@ -44,62 +47,64 @@ class Service(DevicePluginServicer):
         self._withdrawn: dict[str, float] = {}
         self._resource, self._listing = resource, listing
         self._allocate, self._already_held, self._on_stream = allocate, already_held, on_stream
-        self._changed = threading.Condition()
+        self._streams: list[Wakeup] = []
 
     def update(self, listing: Listing, *, last: bool = False) -> None:
-        with self._changed:
-            if last or listing != self._listing:
-                self._listing, self.closing = listing, last
-                self._changed.notify_all()
+        """From any thread."""
+        if last or listing != self._listing:
+            self._listing, self.closing = listing, last
+            for stream in self._streams:
+                stream.set()
 
-    def GetDevicePluginOptions(self, request: pb.Empty, context: grpc.ServicerContext) -> pb.DevicePluginOptions:
+    async def GetDevicePluginOptions(self, request: pb.Empty, context: Context) -> pb.DevicePluginOptions:
         return OPTIONS
 
-    def ListAndWatch(self, request: pb.Empty, context: grpc.ServicerContext) -> Iterator[pb.ListAndWatchResponse]:
-        context.add_callback(self._stream_ended)
-        listing, sent, removal = None, None, DelayedRemoval()
-        try:
-            while True:
-                with self._changed:
-                    if listing is self._listing and context.is_active():
-                        self._changed.wait(removal.seconds_left(time.monotonic()))
-                    listing, closing = self._listing, self.closing
-                offers = removal.pad(listing.offers, time.monotonic())
-                # Each message makes the kubelet rewrite its checkpoint, so send only what differs.
-                if (message := list_message(offers)) != sent:
-                    self._advertise(set(listing.offers))
-                    yield message
-                    if sent is None:
-                        self._count_stream(+1)
-                    sent = message
-                if (closing and not offers) or not context.is_active():
-                    return
-        finally:
-            if sent is not None:
-                self._count_stream(-1)
+    async def ListAndWatch(self, request: pb.Empty, context: Context) -> AsyncIterator[pb.ListAndWatchResponse]:
+        context.add_done_callback(self._stream_ended)
+        self._streams.append(changed := Wakeup())
+        sent, removal = None, DelayedRemoval()
+        while True:
+            # In this order, since `update` gives the last list before it says so.
+            closing, listing = self.closing, self._listing
+            offers = removal.pad(listing.offers, time.monotonic())
+            # Each message makes the kubelet rewrite its checkpoint, so send only what differs.
+            if (message := list_message(offers)) != sent:
+                self._advertise(set(listing.offers))
+                yield message
+                if sent is None:
+                    self.listed = True
+                    self._on_stream()
+                sent = message
+            if closing and not offers:
+                return
+            await changed.sleep(removal.seconds_left(time.monotonic()))
 
-    def GetPreferredAllocation(
-        self, request: pb.PreferredAllocationRequest, context: grpc.ServicerContext
+    async def GetPreferredAllocation(
+        self, request: pb.PreferredAllocationRequest, context: Context
     ) -> pb.PreferredAllocationResponse:
-        return pb.PreferredAllocationResponse(container_responses=map(self._prefer, request.container_requests))
+        responses = [await answer_on_thread(self._prefer, container) for container in request.container_requests]
+        return pb.PreferredAllocationResponse(container_responses=responses)
 
-    def Allocate(self, request: pb.AllocateRequest, context: grpc.ServicerContext) -> pb.AllocateResponse:
+    async def Allocate(self, request: pb.AllocateRequest, context: Context) -> pb.AllocateResponse:
         wanted = [container.devices_ids for container in request.container_requests]
         try:
-            if held := self._already_held({share for shares in wanted for share in shares}):
-                raise UnavailableError(f"the kubelet chose {min(held)}, which a container holds")
-            allocations = [self._allocate(shares) for shares in wanted]
+            allocations = await answer_on_thread(self._allocate_all, wanted)
         except UnavailableError as error:
             metrics.ALLOCATIONS.labels(self._resource, "refused").inc()
             log.warning("refused an allocation: %s", error, extra={"resource": self._resource})
-            context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
         metrics.ALLOCATIONS.labels(self._resource, "granted").inc(len(allocations))
         return pb.AllocateResponse(container_responses=map(_response, allocations))
 
-    def PreStartContainer(
-        self, request: pb.PreStartContainerRequest, context: grpc.ServicerContext
+    async def PreStartContainer(
+        self, request: pb.PreStartContainerRequest, context: Context
     ) -> pb.PreStartContainerResponse:
         return pb.PreStartContainerResponse()
+
+    def _allocate_all(self, wanted: Sequence[Sequence[str]]) -> list[Allocation]:
+        if held := self._already_held({share for shares in wanted for share in shares}):
+            raise UnavailableError(f"the kubelet chose {min(held)}, which a container holds")
+        return [self._allocate(shares) for shares in wanted]
 
     def _prefer(self, request: pb.ContainerPreferredAllocationRequest) -> pb.ContainerPreferredAllocationResponse:
         held = self._already_held(set(request.available_deviceIDs))
@@ -120,15 +125,8 @@ class Service(DevicePluginServicer):
         self._withdrawn = {share: since for share, since in withdrawn.items() if now - since < _IN_FLIGHT_SECONDS}
         self.advertised = ids | self._withdrawn.keys()
 
-    def _count_stream(self, change: int) -> None:
-        with self._changed:
-            self.streams += change
-        self._on_stream()
-
-    def _stream_ended(self) -> None:
-        with self._changed:
-            self.ended = True
-            self._changed.notify_all()
+    def _stream_ended(self, _: Context) -> None:
+        self.ended = True
         self._on_stream()
 
 

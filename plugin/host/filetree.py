@@ -41,7 +41,7 @@ class FileTree:
 
     def resolve(self, path: str) -> str | None:
         """The path with every link followed, or None if nothing is there."""
-        resolved, complete = self._walk(path)
+        resolved, complete, _ = self._walk(path)
         return resolved if complete else None
 
     def real(self, path: str) -> str:
@@ -50,9 +50,8 @@ class FileTree:
 
     def read(self, path: str, *, constant: bool = False) -> str | None:
         """A plain file's text, stripped. A device file or pipe is never opened. A `constant` one may be read once."""
-        resolved = self.resolve(path)
-        status = self._lstat(resolved) if resolved else None
-        if not (resolved and status and stat.S_ISREG(status.st_mode)):
+        resolved, _, status = self._walk(path)
+        if not (status and stat.S_ISREG(status.st_mode)):
             return None
         content = self._attempt(resolved, lambda real: self._reader.read(real, status, self._patience, constant))
         return None if content is None else decode(content)
@@ -64,8 +63,8 @@ class FileTree:
         return None
 
     def stat(self, path: str) -> os.stat_result | None:
-        resolved = self.resolve(path)
-        return self._lstat(resolved) if resolved else None
+        resolved, complete, status = self._walk(path)
+        return (status or self._lstat(resolved)) if complete else None
 
     def target(self, path: str) -> str | None:
         """A link's target as it is written, whether or not that exists."""
@@ -110,8 +109,8 @@ class FileTree:
         self._note(folder := resolved.rstrip("/"))
         return folder
 
-    def _walk(self, path: str) -> tuple[str, bool]:
-        """Follows the path as far as it exists, and says whether that was to the end."""
+    def _walk(self, path: str) -> tuple[str, bool, os.stat_result | None]:
+        """Follows the path as far as it exists. Says whether that was to the end, and gives a file's status there."""
         parent, _, name = path.rpartition("/")
         here, pending = (parent, [name]) if parent in self._directories else ("", path.split("/")[::-1])
         links = 0
@@ -134,11 +133,11 @@ class FileTree:
                 pending += target.split("/")[::-1]
                 here = "" if target.startswith("/") else here
             elif status and not is_link and not pending:
-                return step, True
+                return step, True, status
             else:
-                return "/".join([step, *(rest for rest in pending[::-1] if rest != "..")]), False
+                return "/".join([step, *(rest for rest in pending[::-1] if rest != "..")]), False, None
         self._note(here.rpartition("/")[0])
-        return here or "/", True
+        return here or "/", True, None
 
     def _note(self, folder: str) -> None:
         self.folders.add(self._prefix + folder or "/")

@@ -7,12 +7,16 @@ import grpc
 
 # The kubelet's replies grow with the node's shares and pods.
 MESSAGE_LIMIT = ("grpc.max_receive_message_length", 16 << 20)
+_OPTIONS = [("grpc.default_authority", "localhost"), ("grpc.use_local_subchannel_pool", 1), MESSAGE_LIMIT]
 
 
 def dial(path: Path) -> grpc.Channel:
     """A channel for one attempt. A kept or pooled one would back off for minutes after the kubelet restarts."""
-    options = [("grpc.default_authority", "localhost"), ("grpc.use_local_subchannel_pool", 1), MESSAGE_LIMIT]
-    return grpc.insecure_channel(f"unix:{path}", options)
+    return grpc.insecure_channel(f"unix:{path}", _OPTIONS)
+
+
+def dial_async(path: Path) -> grpc.aio.Channel:
+    return grpc.aio.insecure_channel(f"unix:{path}", _OPTIONS)
 
 
 def accepts(path: Path) -> bool:

@@ -152,6 +152,7 @@ def try_to_lease(path):
     stack = ExitStack()
     with suppress(BlockingIOError):
         stack.enter_context(leased(path))
+        os.utime(path)  # Or the agent, which has read it once, would never open it again.
         return stack
     return None
 

@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ import pytest
 from plugin.deviceplugin import service
 from plugin.deviceplugin.double_allocation import already_held
 from plugin.deviceplugin.service import Service
+from plugin.kubelet.event_loop import event_loop
 from plugin.kubelet.pod_resources import PodResourcesError
 from plugin.model.allocation import Allocation
 from plugin.model.devices import Device, File
@@ -16,16 +18,23 @@ from plugin.model.offers import Listing, Offer
 from plugin.proto import deviceplugin_pb2 as pb
 
 
+def answer(call):
+    async def awaited():
+        return await call
+
+    return asyncio.run_coroutine_threadsafe(awaited(), event_loop()).result()
+
+
 def test_a_withdrawn_id_counts_as_ours_for_a_while_and_is_then_forgotten(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 0)
     monkeypatch.setattr(service, "time", clock)
     plugin = Service("example.com/ours", Listing({}), allocate=None, already_held=None, on_stream=lambda: None)
-    stream = plugin.ListAndWatch(None, SimpleNamespace(add_callback=lambda _: None, is_active=lambda: True))
+    stream = plugin.ListAndWatch(None, Mock())
 
     def send(at, *ids):
         clock.monotonic = lambda: at
         plugin.update(Listing({each: Offer(Device(each), True) for each in ids}))
-        next(stream)
+        answer(anext(stream))
         return plugin.advertised
 
     assert send(0, "old", "kept") == {"old", "kept"}
@@ -59,12 +68,12 @@ def test_an_id_is_passed_over_and_refused_only_if_it_is_known_to_be_held(holding
 
     # Under a topology policy, the kubelet may allocate without asking for a preference.
     with suppress(AbortedError):
-        plugin.Allocate(pb.AllocateRequest(container_requests=[{"devices_ids": ["a"]}]), context)
+        answer(plugin.Allocate(pb.AllocateRequest(container_requests=[{"devices_ids": ["a"]}]), context))
     assert context.abort.called == refused
     request = pb.PreferredAllocationRequest(
         container_requests=[{"available_deviceIDs": ["a", "b"], "allocation_size": 1}]
     )
-    assert plugin.GetPreferredAllocation(request, None).container_responses[0].deviceIDs == [preferred]
+    assert answer(plugin.GetPreferredAllocation(request, None)).container_responses[0].deviceIDs == [preferred]
 
 
 def serving(offers, allocate=None):
@@ -76,13 +85,13 @@ def test_an_id_that_is_unhealthy_or_no_longer_listed_is_not_preferred():
     request = pb.PreferredAllocationRequest(
         container_requests=[{"available_deviceIDs": [*"abc"], "allocation_size": 1}]
     )
-    assert plugin.GetPreferredAllocation(request, None).container_responses[0].deviceIDs == ["c"]
+    assert answer(plugin.GetPreferredAllocation(request, None)).container_responses[0].deviceIDs == ["c"]
 
 
 def test_a_mount_and_a_device_file_reach_the_kubelet_with_their_access():
     files = File("/dev/snd", "/snd", mount=True, read_only=True), File("/dev/sda", "/disk", permissions="r")
     plugin = serving({}, lambda _: Allocation({}, files))
-    [response] = plugin.Allocate(pb.AllocateRequest(container_requests=[{}]), None).container_responses
+    [response] = answer(plugin.Allocate(pb.AllocateRequest(container_requests=[{}]), None)).container_responses
     assert list(response.mounts) == [pb.Mount(host_path="/dev/snd", container_path="/snd", read_only=True)]
     assert list(response.devices) == [pb.DeviceSpec(host_path="/dev/sda", container_path="/disk", permissions="r")]
 
