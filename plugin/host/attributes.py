@@ -1,5 +1,6 @@
 """Reads the content of a host's files. In sysfs that is a call into a driver, which may take seconds or for ever."""
 
+import errno
 import os
 import time
 from collections.abc import Callable
@@ -16,6 +17,26 @@ _MAX_BYTES = 64 * 1024  # A sysfs attribute is at most a page, and no page is la
 
 
 class Reader:
+    """All that a FileTree asks of the file system, so that a recording can stand in. Each method raises OSError."""
+
+    def status(self, path: str) -> os.stat_result:
+        return os.lstat(path)
+
+    def target(self, path: str) -> str | None:
+        """None if it is no link."""
+        try:
+            return os.readlink(path)
+        except OSError as error:
+            if error.errno == errno.EINVAL:
+                return None
+            raise
+
+    def entries(self, path: str) -> dict[str, bool]:
+        """A directory's names in byte order, each with whether it is a directory itself."""
+        with os.scandir(path) as entries:
+            ordered = sorted(entries, key=lambda entry: os.fsencode(entry.name))
+        return {entry.name: entry.is_dir(follow_symlinks=False) for entry in ordered}
+
     def read(self, path: str, status: os.stat_result, timeout: float, constant: bool) -> bytes:
         """Raises OSError, which includes TimeoutError. A `constant` file never changes while it exists."""
         return blocking.call(path, lambda: _load(path), timeout)

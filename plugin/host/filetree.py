@@ -70,20 +70,25 @@ class FileTree:
         """A link's target as it is written, whether or not that exists."""
         parent, name = posixpath.split(path)
         folder = self._enter(parent)
-        return None if folder is None else self._look_up(f"{folder}/{name}", _link_target)
+        return None if folder is None else self._look_up(f"{folder}/{name}", self._reader.target)
 
     def link(self, path: str) -> str | None:
         """The last component of a link's target, which is how sysfs names a driver or an IOMMU group."""
         target = self.target(path)
         return target and posixpath.basename(target.rstrip("/"))
 
+    def entries(self, path: str) -> dict[str, bool]:
+        """The names in a directory, in byte order, each with whether it is a directory itself."""
+        folder = self._enter(path)
+        return {} if folder is None else self._look_up(folder, self._reader.entries) or {}
+
     def list(self, path: str) -> builtins.list[str]:
         """The names in a directory, in byte order."""
-        return [entry.name for entry in self._entries(path)]
+        return [*self.entries(path)]
 
     def subfolders(self, path: str) -> builtins.list[str]:
         """The names of the directories in one. Links are left out, since those of sysfs run in circles."""
-        return [entry.name for entry in self._entries(path) if entry.is_dir(follow_symlinks=False)]
+        return [name for name, is_folder in self.entries(path).items() if is_folder]
 
     def glob(self, pattern: str) -> builtins.list[str]:
         """The matches of a Go glob, in byte order and unresolved. Dangling links are among them."""
@@ -96,10 +101,6 @@ class FileTree:
         if not has_wildcard(component):
             return [component]
         return [name for name in self.list(parent) if name_pattern(component).fullmatch(name)]
-
-    def _entries(self, path: str) -> builtins.list[os.DirEntry[str]]:
-        folder = self._enter(path)
-        return [] if folder is None else self._look_up(folder, _sorted_entries) or []
 
     def _enter(self, path: str) -> str | None:
         """Resolves a directory whose content is about to matter. The root is the empty string."""
@@ -143,7 +144,7 @@ class FileTree:
         self.folders.add(self._prefix + folder or "/")
 
     def _lstat(self, resolved: str) -> os.stat_result | None:
-        return self._look_up(resolved, os.lstat)
+        return self._look_up(resolved, self._reader.status)
 
     def _look_up(self, resolved: str, function: Callable[[str], Result]) -> Result | None:
         """The kernel has the names in /dev and /sys in memory. Elsewhere they may be on a server that is down."""
@@ -165,20 +166,6 @@ class FileTree:
         finally:
             if (seconds := time.monotonic() - started) >= GLANCE_SECONDS:
                 self._patience = max(GLANCE_SECONDS, self._patience - seconds)
-
-
-def _link_target(real: str) -> str | None:
-    try:
-        return os.readlink(real)
-    except OSError as error:
-        if error.errno == errno.EINVAL:  # It is no link.
-            return None
-        raise
-
-
-def _sorted_entries(real: str) -> list[os.DirEntry[str]]:
-    with os.scandir(real) as entries:
-        return sorted(entries, key=lambda entry: os.fsencode(entry.name))
 
 
 def decode(content: bytes) -> str:
