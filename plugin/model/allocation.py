@@ -1,7 +1,8 @@
 """What a container receives with its devices."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -13,11 +14,26 @@ from plugin.model.devices import Device, File
 class Allocation:
     env: dict[str, str]
     files: tuple[File, ...]
-    """Host paths here are the container runtime's: they start with `--host-root`."""
+    """Host paths here are the container runtime's: links, or paths that start with `--host-root`."""
 
 
-def allocate(resource: str, devices: Iterable[Device], host_root: str = "/") -> Allocation:
-    """The same devices give the same result in any order, and two shares of one give its files once."""
+class StartGate(Protocol):
+    """Decides whether a container may be created now with the shares that it was allocated earlier."""
+
+    def guards(self, resource: str) -> bool:
+        """Whether the kubelet should ask before it creates a container that holds this resource."""
+
+    def obstacle(self, resource: str, shares: Sequence[str]) -> str:
+        """Why the container must wait; empty if it need not. Raises UnavailableError if waiting is of no use."""
+
+
+def allocate(
+    resource: str, devices: Iterable[Device], host_root: str = "/", links: Mapping[str, str] | None = None
+) -> Allocation:
+    """The same devices give the same result in any order, and two shares of one give its files once.
+
+    `links` gives, by a file's path on the host, the path that the runtime is told in its place.
+    """
     ordered = sorted({device.id: device for device in devices}.values(), key=lambda device: natural_order(device.id))
     files: dict[str, File] = {}
     for file in (file for device in ordered for file in device.files):
@@ -26,9 +42,10 @@ def allocate(resource: str, devices: Iterable[Device], host_root: str = "/") -> 
             files[container] = replace(file, container=container)
     env = {name: value for device in ordered for name, value in device.env.items()}
     env[ids_variable(resource)] = ",".join(device.id for device in ordered)
+    paths = {file.host: host_root.rstrip("/") + file.host for file in files.values()} | dict(links or {})
     return Allocation(
         env | _launcher_variables(resource, ordered),
-        tuple(replace(file, host=host_root.rstrip("/") + file.host) for file in files.values()),
+        tuple(replace(file, host=paths[file.host]) for file in files.values()),
     )
 
 
