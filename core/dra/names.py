@@ -9,6 +9,9 @@ import re
 
 from core.names import DRA_DRIVER
 
+CDI_LABEL = f"{DRA_DRIVER}/cdi"
+"""On a Node, with the value `true`: the administrator's word that its container runtime has CDI turned on."""
+
 _LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
 _MAX_LABEL = 63
@@ -37,7 +40,7 @@ def slice_pool(node: str, resource: str) -> str:
 
 
 def slice_name(node: str, resource: str, index: int) -> str:
-    return f"{_digested(f'{node}/{resource}', _MAX_LABEL)}-{index}"
+    return f"{_digested(f'{node}/{resource}', _MAX_LABEL)}-{index:03}"
 
 
 def device_name(share: str) -> str:

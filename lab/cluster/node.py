@@ -13,6 +13,7 @@ from lab import commands, namespaces
 from lab.cluster import addresses, cgroups, node_config
 from lab.cluster.control_plane import ControlPlane
 from lab.commands import Arg, LabError, Result
+from lab.downloads import programs
 from lab.images.archives import Image
 from lab.waiting import wait_for
 
@@ -63,6 +64,13 @@ class Node:
                 self.path("/var/lib/kubelet/cpu_manager_state").unlink(missing_ok=True)
         self._start_kubelet()
 
+    def restart_containerd(self, *, cdi: bool = True) -> None:
+        """Containers run on meanwhile. Without `cdi`, it is as containerd 1.7 comes."""
+        namespaces.end(self._folder / "containerd.pid")
+        self.path("/run/containerd/containerd.sock").unlink(missing_ok=True)
+        node_config.write_containerd(self.name, programs.kubernetes(self._plane.kube_version), cdi=cdi)
+        self._start_containerd()
+
     def reboot(self) -> None:
         """Kills every process and starts again, keeping /var/lib, /var/log and /dev. The boot id is a new one."""
         namespaces.end(self._folder / "init.pid")
@@ -105,12 +113,15 @@ class Node:
         script = "\n".join([*self._mount_commands(), *node_config.network_commands(self.name)])
         self.run("sh", "-e", stdin=script)
 
-        self._launch("containerd", node_config.containerd_command(self.name))
-        self._wait_until("containerd", "test", "-S", "/run/containerd/containerd.sock")
+        self._start_containerd()
 
     def join(self) -> None:
         self._launch("kube-proxy", ["kube-proxy", f"--config={self._folder}/kube-proxy.yaml"])
         self._start_kubelet()
+
+    def _start_containerd(self) -> None:
+        self._launch("containerd", node_config.containerd_command(self.name))
+        self._wait_until("containerd", "test", "-S", "/run/containerd/containerd.sock")
 
     def _start_kubelet(self) -> None:
         self._launch("kubelet", node_config.kubelet_command(self.name))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from core.dra.names import CDI_LABEL
 from lab.cluster import addresses
 from lab.images.archives import BUSYBOX
 from lab.paths import STATE
@@ -24,19 +25,7 @@ def write(name: str, prefix: Path) -> None:
         "ipam": {"type": "host-local", "subnet": addresses.POD_SUBNETS[name], "dataDir": "/run/cni-leases"},
     }
     (folder / "cni/lab.conflist").write_text(json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": [bridge]}))
-    (folder / "containerd.toml").write_text(f"""\
-version = 2
-[plugins."io.containerd.internal.v1.opt"]
-  path = "/run/opt"
-[plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "{BUSYBOX}"
-  restrict_oom_score_adj = true
-  disable_apparmor = true
-  disable_hugetlb_controller = true
-[plugins."io.containerd.grpc.v1.cri".cni]
-  bin_dir = "{prefix}/lib/cni"
-  conf_dir = "{folder}/cni"
-""")
+    write_containerd(name, prefix)
     proxy = {
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
@@ -50,6 +39,26 @@ version = 2
         "oomScoreAdj": 0,
     }
     (folder / "kube-proxy.yaml").write_text(yaml.safe_dump(proxy))
+
+
+def write_containerd(name: str, prefix: Path, *, cdi: bool = True) -> None:
+    folder = STATE / name
+    (folder / "containerd.toml").write_text(f"""\
+version = 2
+[plugins."io.containerd.internal.v1.opt"]
+  path = "/run/opt"
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "{BUSYBOX}"
+  restrict_oom_score_adj = true
+  disable_apparmor = true
+  disable_hugetlb_controller = true
+  enable_cdi = {json.dumps(cdi)}
+  # Not /etc/cdi, which the nodes share with this machine.
+  cdi_spec_dirs = ["/var/run/cdi"]
+[plugins."io.containerd.grpc.v1.cri".cni]
+  bin_dir = "{prefix}/lib/cni"
+  conf_dir = "{folder}/cni"
+""")
 
 
 def write_kubelet(name: str, overrides: Mapping[str, object]) -> None:
@@ -83,7 +92,8 @@ def containerd_command(name: str) -> list[str]:
 
 def kubelet_command(name: str) -> list[str]:
     files = [f"--config={STATE / name}/kubelet.yaml", f"--kubeconfig={STATE / name}.conf"]
-    return ["kubelet", *files, f"--node-ip={addresses.NODES[name]}", "-v=2"]
+    # The administrator's word that the runtime has CDI, for an agent that may not ask it.
+    return ["kubelet", *files, f"--node-labels={CDI_LABEL}=true", f"--node-ip={addresses.NODES[name]}", "-v=2"]
 
 
 def network_commands(name: str) -> list[str]:

@@ -10,6 +10,9 @@ from lab.commands import SYSTEM_PATH, LabError, run
 from lab.downloads.cache import cached, locked
 from lab.progress import step
 
+_NEWER_RELEASE = "trixie"
+_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
 
 def require(packages: dict[str, str]) -> None:
     """Installs the package of each program (the key) that is missing."""
@@ -27,6 +30,21 @@ def unpacked(package: str) -> Path:
     return cached(package, f"unpacking {package} into the cache", lambda folder: unpack(package, folder))
 
 
+def unpacked_since(package: str, version: str) -> Path:
+    """The same, at this version or a later one. A Debian whose own is older gets Debian 13's, from its own mirror."""
+
+    def fill(folder: Path) -> None:
+        with locked("apt"):
+            _refresh(package)
+        candidate = run("apt-cache", "show", "--no-all-versions", package).stdout.split("\nVersion: ")[1].split()[0]
+        if run("dpkg", "--compare-versions", candidate, "ge", version, check=False).returncode == 0:
+            unpack(package, folder)
+        else:
+            _unpack_from_newer_release(package, folder)
+
+    return cached(f"{package}-{version}", f"unpacking {package} {version} or later into the cache", fill)
+
+
 def unpack(package: str, folder: Path) -> None:
     """Of a package that only points at another, as the kernel's does, unpacks that other."""
     with tempfile.TemporaryDirectory() as downloads:
@@ -40,6 +58,22 @@ def unpack(package: str, folder: Path) -> None:
 
 def has_apt() -> bool:
     return shutil.which("apt-get") is not None
+
+
+def _unpack_from_newer_release(package: str, folder: Path) -> None:
+    """With sources and lists of its own, so that the machine's apt never learns of that release."""
+    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()
+    if not mirrors:
+        raise LabError(f"this distribution's {package} is too old for the lab: use Debian 12, Ubuntu 22.04 or later")
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        (work / "lists/partial").mkdir(parents=True)
+        (work / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirrors[0]} {_NEWER_RELEASE} main\n")
+        folders = {"Etc::SourceList": work / "sources.list", "Etc::SourceParts": "-", "State::Lists": work / "lists"}
+        options = [f"--option=Dir::{key}={value}" for key, value in (folders | {"Cache": work}).items()]
+        _apt(*options, "update")
+        _apt(*options, "download", f"{package}/{_NEWER_RELEASE}", cwd=work)
+        run("dpkg", "--extract", next(work.glob("*.deb")), folder)
 
 
 def _missing(packages: dict[str, str]) -> list[str]:

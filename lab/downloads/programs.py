@@ -13,6 +13,7 @@ from lab.downloads.cache import cached
 from lab.paths import CACHE
 
 DEFAULT_KUBE_VERSION = "1.34.3"
+_FIRST_CONTAINERD_WITH_CDI = "1.7"
 
 
 def chosen_version(asked: str | None) -> str:
@@ -41,7 +42,7 @@ def tool(program: str, package: str) -> Path:
 def containerd() -> Path:
     """The folder that holds containerd, its shim and ctr. Installing the package would start a service."""
     if debian.has_apt():
-        return debian.unpacked("containerd") / "usr/bin"
+        return debian.unpacked_since("containerd", _FIRST_CONTAINERD_WITH_CDI) / "usr/bin"
     return _on_path("containerd", "containerd").parent
 
 
