@@ -58,12 +58,14 @@ class DeviceReport(Struct, frozen=True):
     reason: str = ""
     since: Annotated[str, doc("When `health` last changed.")] = ""
     on_hold: Annotated[bool, doc("It has flapped, and is held out of service.")] = False
+    withheld: Annotated[bool, doc("It works, but is held through another pool, and so is not offered.")] = False
     shares: int = 1
     fingerprint: Annotated[str, doc("`vendor:product:serial`, where that tells the device from all others.")] = ""
     numa_node: int | None = None
     attributes: dict[str, str] = {}
     paths: tuple[PathReport, ...] = ()
     holders: tuple[Holder, ...] = ()
+    unit: Annotated[str, doc("Set if another pool offers it too. Entries with the same value are one device.")] = ""
 
 
 class ResourceCounts(Struct, frozen=True):
@@ -77,6 +79,8 @@ class ResourceCounts(Struct, frozen=True):
     healthy: Annotated[int, doc("Shares that are offered to the kubelet.")] = 0
     used: Annotated[int, doc("Shares that pods hold, of dead devices too.")] = 0
     numa_free: Annotated[dict[str, int], doc("Healthy shares that nobody holds, by NUMA node.")] = {}
+    withheld: Annotated[int, doc("Shares that work, but whose device is held through another pool.")] = 0
+    overlaps: Annotated[dict[str, int], doc("By resource: how many of these devices its holders can take away.")] = {}
 
     @property
     def free(self) -> int:

@@ -1,9 +1,12 @@
 """What the agent offers to the kubelet."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from plugin.model.devices import Device
+
+Shortlist = Callable[[Mapping[str, Device], int], Mapping[str, Device]]
+"""From the free shares and the number wanted, those among which to choose."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,3 +23,4 @@ class Listing:
 
     offers: Mapping[str, Offer]
     placement: str = "Spread"
+    shortlist: Shortlist = field(default=lambda free, _: free, compare=False)

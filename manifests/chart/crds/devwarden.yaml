@@ -1009,6 +1009,16 @@ spec:
                         type: integer
                         format: int64
                       description: Healthy shares that nobody holds, by NUMA node.
+                    withheld:
+                      type: integer
+                      format: int64
+                      description: Shares that work, but whose device is held through another pool.
+                    overlaps:
+                      type: object
+                      additionalProperties:
+                        type: integer
+                        format: int64
+                      description: 'By resource: how many of these devices its holders can take away.'
                     reason:
                       type: string
                       description: Why the kubelet is not being served.
@@ -1055,6 +1065,9 @@ spec:
                           onHold:
                             type: boolean
                             description: It has flapped, and is held out of service.
+                          withheld:
+                            type: boolean
+                            description: It works, but is held through another pool, and so is not offered.
                           shares:
                             type: integer
                             format: int64
@@ -1135,6 +1148,9 @@ spec:
                                       type: string
                                   nullable: true
                                   description: The grace period is over. The controller acts on this mark.
+                          unit:
+                            type: string
+                            description: Set if another pool offers it too. Entries with the same value are one device.
               cpuProfiles:
                 type: object
                 additionalProperties:
