@@ -31,6 +31,8 @@ def _type(field: Schema) -> str:
         return f"map of {_type(field['additionalProperties'])}"
     if "enum" in field:
         return ", ".join(f"`{value}`" for value in field["enum"] if value)
+    if "x-kubernetes-int-or-string" in field:
+        return "quantity"
     if "maximum" in field:
         return f"{field['type']}, {field.get('minimum', 0)} to {field['maximum']}"
     return "duration" if field.get("pattern") == DURATION_PATTERN else str(field["type"])

@@ -1,8 +1,10 @@
 """The DevicePool resource. The CRD's schema and the reference page are generated from these types."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from core.kube.meta import Condition, Kind, LabelSelector, Object, Struct
 from core.names import API_VERSION, GROUP
@@ -66,13 +68,13 @@ class MdevSelector(Struct, frozen=True):
 
 
 class GpuSelector(Struct, frozen=True):
-    """DRM cards. Every field that is given must match; an empty selector matches every card."""
+    """GPUs. Every field that is given must match; an empty selector matches all that can render or compute."""
 
     vendor: Annotated[str, doc("Four hex digits, quoted.")] = ""
     device: Annotated[str, doc("Four hex digits, quoted.")] = ""
     driver: Annotated[str, doc("As in `i915`, `xe` or `amdgpu`.")] = ""
-    address: Annotated[str, doc('As in `"0000:03:00.0"`.')] = ""
-    min_memory: Annotated[str, doc("The least memory of its own that it must have: `16Gi`.")] = ""
+    address: Annotated[str, doc('As in `"0000:03:00.0"`, or on a board `fb000000.gpu`.')] = ""
+    min_memory: Annotated[str | int, doc("The least memory of its own that it must have: `16Gi`.")] = ""
 
 
 class CpuSelector(Struct, frozen=True):
@@ -87,6 +89,10 @@ class CpuSelector(Struct, frozen=True):
     pin: Annotated[bool, doc("Confine each container to its CPUs. Needs the `power` overlay.")] = False
 
 
+# msgspec leaves a default out of a group's digest only if it is the very same object.
+_ALL_NODES = LabelSelector()
+
+
 class Group(Struct, frozen=True):
     """One kind of selector, and how its matches are shared."""
 
@@ -98,9 +104,7 @@ class Group(Struct, frozen=True):
     cpus: CpuSelector | None = None
     count: Annotated[Count, doc("Shares per device: how many containers may hold it at once.")] = 1
     bundle: Annotated[bool, doc("For `usb`: all matches together are one device.")] = False
-    node_selector: Annotated[LabelSelector, doc("The nodes where this group applies. All by default.")] = (
-        LabelSelector()
-    )
+    node_selector: Annotated[LabelSelector, doc("The nodes where this group applies. All by default.")] = _ALL_NODES
 
     @property
     def kinds(self) -> list[str]:
@@ -110,6 +114,9 @@ class Group(Struct, frozen=True):
     @property
     def shares(self) -> int:
         return self.count or 1
+
+    def on_every_node(self) -> "Group":
+        return replace(self, node_selector=_ALL_NODES)
 
 
 KINDS = tuple(field for field in Group.__struct_fields__ if field not in ("count", "bundle", "node_selector"))
@@ -187,6 +194,11 @@ class PoolSpec(Struct, frozen=True):
     def uses_dra(self) -> bool:
         return self.api == "DRA"
 
+    def applies_to(self, labels: Mapping[str, str]) -> bool:
+        """Whether a node with these labels offers the pool."""
+        groups = not self.groups or any(group.node_selector.matches(labels) for group in self.groups)
+        return groups and self.node_selector.matches(labels)
+
     @property
     def loss_action(self) -> Action:
         return self.on_loss.action or ("Report" if self.external else "Evict")
@@ -204,8 +216,9 @@ class PoolStatus(Struct, frozen=True):
     nodes: Annotated[int, doc("Nodes that have a device of the pool.")] = 0
     devices: Annotated[int, doc("Physical devices.")] = 0
     total: Annotated[int, doc("Shares, in any health.")] = 0
-    healthy: Annotated[int, doc("Shares that are offered to the kubelet.")] = 0
+    healthy: Annotated[int, doc("Shares that are in service.")] = 0
     used: Annotated[int, doc("Shares that pods hold.")] = 0
+    withheld: Annotated[int, doc("Healthy shares whose device is held through another pool.")] = 0
     free: Annotated[int, doc("Shares on which a pod would be scheduled now.")] = 0
     conditions: Conditions = ()
     last_good_spec: Annotated[PoolSpec | None, doc("What is served while `spec` has a mistake.")] = None

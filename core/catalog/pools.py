@@ -100,6 +100,17 @@ class Catalog:
         return ""
 
 
+def for_node(pools: Iterable[Pool], labels: Mapping[str, str]) -> tuple[Pool, ...]:
+    """Each pool with only the groups that apply to a node, less their node selectors. A pool with none left is out."""
+    narrowed = []
+    for pool in pools:
+        applying = (group for group in pool.spec.groups if group.node_selector.matches(labels))
+        groups = tuple(group.on_every_node() for group in applying)
+        if groups or not pool.spec.groups:
+            narrowed.append(replace(pool, spec=replace(pool.spec, groups=groups)))
+    return tuple(narrowed)
+
+
 def _as_pool(profile: Profile) -> Pool:
     """Its name is one that no DevicePool can have. A pod outlives its profile, since it still has its CPUs."""
     spec = PoolSpec(node_selector=profile.nodes, health=HealthPolicy(flap=Flap(changes=0)), on_loss=OnLoss("Report"))

@@ -16,4 +16,6 @@ def digest(value: object) -> str:
 
 def selector_digests(pool: Pool) -> list[str]:
     """One for each group. They tell a device that has left from one that an edit has deselected."""
-    return [_EXTERNAL] if pool.spec.external else [digest(replace(group, count=1)) for group in pool.spec.groups]
+    if pool.spec.external:
+        return [_EXTERNAL]
+    return [digest(replace(group.on_every_node(), count=1)) for group in pool.spec.groups]

@@ -17,9 +17,23 @@ def check(group: Group) -> Iterator[Problem]:
 
 
 def full_address(text: str) -> str:
-    """An address as sysfs spells it. lspci leaves out the domain."""
-    address = text.strip().lower()
+    """An address as sysfs spells it. lspci leaves out the domain, and nvidia-smi gives it eight digits."""
+    address = re.sub("^0+(?=[0-9a-f]{4,}:)", "", text.strip().lower())
     return f"0000:{address}" if address.count(":") == 1 else address
+
+
+def check_address(text: str, *place: str | int, other_buses: bool = False) -> Iterator[Problem]:
+    """With `other_buses`, the name of a device that is not on PCI passes too, such as `fb000000.gpu`."""
+    looks_like_pci = re.fullmatch(r"(pci[-@:])?[0-9a-f]+(:[0-9a-f]+)+(\.\w*)?", text.strip().lower())
+    if other_buses and not looks_like_pci and re.fullmatch(r"[^\s/*?]+", text.strip()):
+        return
+    if text and not ADDRESS.fullmatch(full_address(text)):
+        yield Problem(place, f'{text!r} is not a PCI address: write it like "0000:08:00.2"')
+
+
+def is_address(text: str, name: str) -> bool:
+    """Whether a selector's text means the device with this name in sysfs, on whatever bus."""
+    return name in (full_address(text), text.strip())
 
 
 def class_prefix(text: str) -> str:
@@ -28,7 +42,7 @@ def class_prefix(text: str) -> str:
 
 def _check_selector(entry: PciSelector) -> Iterator[Problem]:
     if entry == PciSelector():
-        yield Problem((), "this would select every function: give vendor, device, class, driver or address")
+        yield Problem((), "this would select every function: give vendor, device, class, driver, address or parent")
     for field, text in (("vendor", entry.vendor), ("device", entry.device)):
         if text:
             yield from check_hex(text, field)
@@ -36,5 +50,5 @@ def _check_selector(entry: PciSelector) -> Iterator[Problem]:
         yield Problem(("class",), f'{entry.class_id!r} is not a class: write 2, 4 or 6 hex digits, like "0300"')
     if entry.driver and not re.fullmatch(r"[\w.-]+( [\w.-]+)*", entry.driver, re.ASCII):
         yield Problem(("driver",), f"{entry.driver!r} is not a driver: write a name in /sys/bus/pci/drivers")
-    if entry.address and not ADDRESS.fullmatch(full_address(entry.address)):
-        yield Problem(("address",), f'{entry.address!r} is not a PCI address: write it like "0000:08:00.2"')
+    yield from check_address(entry.address, "address")
+    yield from check_address(entry.parent, "parent")
