@@ -16,6 +16,7 @@ from core.apis.devicepool import Group
 from core.catalog.pools import Pool
 from core.text.escaping import printable
 from plugin.discovery import node_limits, pci
+from plugin.discovery.overlap import mark_overlaps
 from plugin.host.hardware import Host
 from plugin.model.devices import Device
 from plugin.model.errors import UnreadableError
@@ -28,21 +29,19 @@ def discover(pools: Sequence[Pool], host: Host) -> dict[str, Findings]:
     """By resource. `pools` come oldest first."""
     results: dict[str, Findings] = {}
     claimed: dict[str, str] = {}
-    offered: dict[str, str] = {}
+    pools = [pool for pool in pools if not pool.spec.external]
     for pool in pools:
-        if pool.spec.external:
-            continue
         findings = Findings()
         devices = _each_once(_search(pool, host, findings))
         findings.devices = _with_common_files_marked(list(_unclaimed(devices, pool, claimed, findings)))
         node_limits.limit_devices(findings, older=results.values())
         node_limits.limit_pool_shares(findings)
         findings.groups = {device.id: findings.groups[device.id] for device in findings.devices}
-        findings.warnings += _overlaps(findings.devices, pool, offered)
         findings.warnings = list(dict.fromkeys(map(printable, findings.warnings)))
         findings.unmatched = list(dict.fromkeys(map(printable, findings.unmatched)))
         results[pool.resource] = findings
     node_limits.limit_node_shares(results.values())
+    mark_overlaps(pools, results, host)
     return results
 
 
@@ -76,6 +75,10 @@ def _first_error(host: Host, device: Device) -> str:
 def _search(pool: Pool, host: Host, findings: Findings) -> Iterator[Device]:
     """Yields what the groups match, and adds whatever else they have to say to `findings`."""
     for index, group in enumerate(pool.spec.groups):
+        if group != group.on_every_node():
+            findings.warnings.append(
+                f"groups[{index}] applies here despite its nodeSelector: no node's labels are known"
+            )
         try:
             found = pci.find(group, host, pool.spec.groups) if group.pci else _find(group, host)
         except UnreadableError as error:
@@ -148,17 +151,6 @@ def _with_common_files_marked(devices: list[Device]) -> list[Device]:
         if any(uses[path] == 1 for path in _essential(device))
         else device
         for device in devices
-    ]
-
-
-def _overlaps(devices: list[Device], pool: Pool, offered: dict[str, str]) -> list[str]:
-    paths: dict[str, list[str]] = {}
-    for path in (path for device in devices for path in _essential(device)):
-        if (older := offered.setdefault(path, pool.name)) != pool.name:
-            paths.setdefault(older, []).append(path)
-    return [
-        f"the pool {older} also offers {printable(', '.join(common), 200)}, so pods of both may use it at once"
-        for older, common in paths.items()
     ]
 
 

@@ -90,6 +90,7 @@ def report_pool(
     return ResourceReport(
         resource=pool.resource,
         pool=pool.name,
+        api=pool.spec.api,
         total=len(listing.offers),
         healthy=len(healthy),
         used=len(held),
@@ -106,12 +107,13 @@ def report_pool(
 
 
 def _double_holders(held_shares: Sequence[HeldShare]) -> Iterator[str]:
-    pods: dict[tuple[str, str], set[str]] = defaultdict(set)
+    """Pods that have one ResourceClaim between them hold its shares rightly."""
+    pods: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for holding in (held_share.holding for held_share in held_shares):
-        pods[holding.resource, holding.share].add(holding.pod_key)
+        pods[holding.resource, holding.share][holding.claim or holding.pod_key] = holding.pod_key
     for (_, share), names in pods.items():
         if len(names) > 1:
-            yield f"the kubelet has given {share} to {' and '.join(sorted(names))} at once: delete all but one"
+            yield f"the kubelet has given {share} to {' and '.join(sorted(names.values()))} at once: delete all but one"
 
 
 def _earlier_ids(grants: Mapping[str, Grant], taken: set[str]) -> defaultdict[str, list[str]]:
@@ -159,6 +161,7 @@ def _device_report(pool: Pool, record: DeviceRecord, held: list[HeldShare]) -> D
             shares,
             resource="" if holding.resource == pool.resource else holding.resource,
             virtual_machine=holding.virtual_machine,
+            unprepared=holding.unprepared,
             at_risk=worst[holding].at_risk,
             lost=worst[holding].lost,
         )

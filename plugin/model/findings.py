@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from plugin.model.devices import Device
 from plugin.model.errors import UnreadableError
 
+DeviceKey = tuple[str, str]
+"""A resource, and the id of one of its devices."""
+
 
 @dataclass(frozen=True)
 class Gone:
@@ -49,6 +52,10 @@ class Findings:
     """For a pool: by device id, the index of the group that found it."""
     failed: set[int] = field(default_factory=set)
     """The groups that could not be searched in full, by index (0 from a single group). They may have more devices."""
+    rivals: dict[str, set[DeviceKey]] = field(default_factory=dict)
+    """For a pool: by device id, the devices of other pools that cannot be held at the same time."""
+    units: dict[str, str] = field(default_factory=dict)
+    """For a pool: by device id, a name that it shares with its entries in other pools, if it has any."""
 
     def skip(self, error: UnreadableError) -> None:
         self.warnings.append(str(error))
