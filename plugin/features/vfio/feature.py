@@ -1,6 +1,7 @@
 """Passthrough to VMs: prepares devices, and remembers for discovery what sysfs stops telling."""
 
 import logging
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import copy
 
@@ -16,6 +17,7 @@ from plugin.host.hardware import Past
 from plugin.host.state_file import StateFile
 from plugin.model.advice import Advice
 from plugin.model.errors import UnreadableError
+from plugin.model.findings import Findings
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,14 @@ def create(context: FeatureContext) -> Feature:
     return VfioFeature(context)
 
 
+def mixed_kinds(findings: Mapping[str, Findings]) -> Iterator[tuple[str, str]]:
+    """Each resource whose devices virt-launcher would look for in several variables, with its warning."""
+    for resource, found in findings.items():
+        prefixes = {variable.prefix for device in found.devices for variable in device.variables}
+        if len(prefixes) > 1:
+            yield resource, _MIXED.format(" and ".join(sorted(prefixes)))
+
+
 class VfioFeature:
     name = "vfio"
 
@@ -42,10 +52,7 @@ class VfioFeature:
 
     def advise(self, snapshot: Snapshot, advice: Advice) -> None:
         self._rediscover(snapshot, advice)
-        for resource, findings in {**snapshot.findings, **advice.findings}.items():
-            prefixes = {variable.prefix for device in findings.devices for variable in device.variables}
-            if len(prefixes) > 1:
-                advice.warnings.append((resource, _MIXED.format(" and ".join(sorted(prefixes)))))
+        advice.warnings += mixed_kinds({**snapshot.findings, **advice.findings})
         self._preparer.advise(snapshot, advice)
 
     def reconcile(self, snapshot: Snapshot, verdict: Verdict) -> float | None:

@@ -71,19 +71,29 @@ def _interface_use(tree: FileTree, folder: str) -> str:
     return f"the network interface {name} is up" if int(flags, 16) & _IFF_UP else ""
 
 
-def _disks(tree: FileTree, sysfs: str) -> Iterator[str]:
+def disk_uses(tree: FileTree, sysfs: str) -> list[str]:
+    """How the host is known to use the disks behind this folder. Raises UnreadableError."""
+    own, parts = _blocks(tree, sysfs)
+    mounts = _mounts(tree) if own else []
+    return [use for folder in parts if (use := _disk_use(tree, folder, mounts))]
+
+
+def _blocks(tree: FileTree, sysfs: str) -> tuple[set[str], list[str]]:
+    """The names of the block devices behind this folder, and the folders of those and of their partitions."""
     blocks = {name: tree.resolve(f"/sys/class/block/{name}") or "" for name in tree.list("/sys/class/block")}
     # With NVMe multipath, the controller has only the hidden nvme0c1n1, and the disk nvme0n1 is elsewhere.
     own = {re.sub(r"^(nvme\d+)c\d+", r"\1", name) for name, folder in blocks.items() if within(folder, sysfs)}
+    disks = [blocks[name] for name in own if blocks.get(name)]
+    return own, [folder for folder in blocks.values() if any(within(folder, disk) for disk in disks)]
+
+
+def _disks(tree: FileTree, sysfs: str) -> Iterator[str]:
+    own, parts = _blocks(tree, sysfs)
     if not own:
         return
-    mounts = _mounts(tree)
-    if not mounts:
+    if not (mounts := _mounts(tree)):
         yield f"it has the disk {min(own)}, and the host's {MOUNT_TABLE} cannot be read"
-        return
-    disks = [blocks[name] for name in own if blocks.get(name)]
-    parts = [folder for folder in blocks.values() if any(within(folder, disk) for disk in disks)]
-    if uses := [use for folder in parts if (use := _disk_use(tree, folder, mounts))]:
+    elif uses := [use for folder in parts if (use := _disk_use(tree, folder, mounts))]:
         yield from uses
     elif any(mount.type == "zfs" for mount in mounts):
         yield f"it has the disk {min(own)}, and whether ZFS uses that cannot be told"
@@ -98,8 +108,8 @@ def _disk_use(tree: FileTree, folder: str, mounts: list[_Mount]) -> str:
     # File systems list their disks here, whichever namespace has mounted them.
     if tree.glob(f"/sys/fs/*/{name}") or tree.glob(f"/sys/fs/btrfs/*/devices/{name}"):
         return f"the disk {name} is mounted"
-    # Swap has no namespace, so this process's own view will do.
-    swaps = _lines(tree, "/proc/swaps") or _lines(FileTree(), "/proc/swaps")
+    # Swap has no namespace, so this process's own view will do, once the mounts show that it runs on that host.
+    swaps = _lines(tree, "/proc/swaps") or (_lines(FileTree(), "/proc/swaps") if mounts else [])
     return f"the disk {name} is swap" if any(line[0].endswith(f"/{name}") for line in swaps) else ""
 
 

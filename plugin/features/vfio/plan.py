@@ -1,6 +1,6 @@
 """What preparing a pool's devices would change, and what stands in the way. Nothing here writes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from core.apis.devicepool import Group, PciSelector
@@ -8,9 +8,9 @@ from core.apis.selectors.pci import full_address
 from core.apis.validation import hex_id
 from core.catalog.pools import Pool
 from core.text.escaping import printable
-from plugin.features.vfio.hazards import hazards
+from plugin.features.vfio.hazards import hazards, within
 from plugin.features.vfio.openers import Openers
-from plugin.features.vfio.originals import Binding, Original, Ownership
+from plugin.features.vfio.originals import Binding, Original, Ownership, subject
 from plugin.host import pci_bus
 from plugin.host.hardware import Host
 from plugin.host.pci_bus import VFIO_DRIVER, Function
@@ -34,6 +34,10 @@ class Plan:
     doubt: str = ""
     """Why the device is left just as it is for now, neither prepared nor put back."""
 
+    @property
+    def obstacle(self) -> str:
+        return self.doubt or "; ".join(self.refusals)
+
 
 def plans(pool: Pool, findings: Findings, host: Host) -> Iterator[Plan]:
     openers = Openers(host)
@@ -47,6 +51,17 @@ def plans(pool: Pool, findings: Findings, host: Host) -> Iterator[Plan]:
         except UnreadableError as error:
             subjects = _addresses(device) if group.pci else _bus_files(device)
             yield Plan(device, dict.fromkeys(subjects, ""), [], [], doubt=str(error))
+
+
+def offered_behind(plan: Plan, findings: Mapping[str, Findings]) -> list[str]:
+    """The devices of any pool that would go with the drivers that the plan unbinds. `findings` are by resource."""
+    folders = [plan.subjects[each] for each in map(subject, plan.changes) if not each.startswith("/")]
+    return [
+        f"{device.id} is behind it, and is offered as {resource}"
+        for resource, found in findings.items()
+        for device in found.devices
+        if device.id != plan.device.id and any(within(device.sysfs, folder) for folder in folders)
+    ]
 
 
 def may_select(group: Group, original: Original) -> bool:

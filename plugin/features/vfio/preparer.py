@@ -19,9 +19,8 @@ from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import Verdict
 from plugin.features.interface import FeatureContext
 from plugin.features.vfio import changes
-from plugin.features.vfio.hazards import within
 from plugin.features.vfio.originals import Original, Originals, subject
-from plugin.features.vfio.plan import Plan, action, may_select, plans
+from plugin.features.vfio.plan import Plan, action, may_select, offered_behind, plans
 from plugin.features.vfio.steps import Step
 from plugin.features.vfio.usage import Usage
 from plugin.host.hardware import Host
@@ -77,8 +76,7 @@ class Preparer:
         for resource, plan in found:
             if not plan.doubt and (not plan.changes or plan.refusals == [_HELD]):
                 continue
-            obstacle = plan.doubt or "; ".join(plan.refusals)
-            reason = f"not prepared: {obstacle}" if obstacle else "it is being prepared"
+            reason = f"not prepared: {plan.obstacle}" if plan.obstacle else "it is being prepared"
             # A fault is a loss to a holder, so a device that works is only withheld.
             if plan.device.fault:
                 advice.findings[resource] = findings[resource] = _with_fault(findings[resource], plan.device, reason)
@@ -150,13 +148,7 @@ class Preparer:
         subjects = list(map(subject, plan.changes))
         held = [_HELD for each in subjects if usage.covers(each, host)]
         failures = (self._failed.get(each, (0, "")) for each in subjects)
-        offered = [
-            f"{device.id} is behind it, and is offered as {resource}"
-            for resource, found in findings.items()
-            for device in found.devices
-            if device.id != plan.device.id
-            and any(within(device.sysfs, plan.subjects[each]) for each in subjects if not each.startswith("/"))
-        ]
+        offered = offered_behind(plan, findings)
         return [*held, *offered, *(reason for until, reason in failures if time.monotonic() < until)]
 
     def _unwanted(
