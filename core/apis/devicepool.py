@@ -36,15 +36,15 @@ class PathSelector(Struct, frozen=True):
 
 
 class UsbSelector(Struct, frozen=True):
-    """USB devices by id."""
+    """USB devices by id or by port."""
 
-    vendor: Annotated[str, doc('Four hex digits, quoted: `"10c4"`.')]
-    product: Annotated[str, doc("Four hex digits, quoted.")]
+    vendor: Annotated[str, doc('Four hex digits, quoted: `"10c4"`. Needed unless `port` is given.')] = ""
+    product: Annotated[str, doc("Four hex digits, quoted. Needed unless `port` is given.")] = ""
     serial: Annotated[str, doc("The exact serial number, quoted. Empty matches any.")] = ""
     port: Annotated[str, doc('Where it is plugged in, quoted: `"1-2.3"`. Empty matches any.')] = ""
     expose: Annotated[
         tuple[str, ...],
-        doc("Hand over its files of these classes, such as `tty` or `dvb`, in place of the `bus` file."),
+        doc("Hand over its files of these classes, such as `tty`, `dvb` or `block`. By default only `bus`."),
     ] = ()
     mount_path: Annotated[str, doc("The path in the container. With a trailing `/`, files keep their names.")] = ""
 
