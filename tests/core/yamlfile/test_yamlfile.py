@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from core.errors import UserError
 from core.yamlfile import dump, parse, parse_embedded
-from core.yamlfile.reading import MAX_BYTES, MAX_DEPTH, MAX_VALUES
+from core.yamlfile.limits import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 
 
 def bomb(first, level):
