@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from posixpath import join, normpath
 
+HOST_STATE_FLAG = "--host-state-dir"
+"""Tells the agent where the node has its `state` volume."""
+
 
 @dataclass(frozen=True)
 class Folders:
@@ -16,6 +19,7 @@ class Folders:
     def by_volume(self) -> dict[str, str]:
         return {
             "pod-resources": normpath(join(self.kubelet, "pod-resources")),
+            "plugins-registry": normpath(join(self.kubelet, "plugins_registry")),
             "device-plugins": self.device_plugins,
             "runtime": self.runtime,
             "state": self.state,

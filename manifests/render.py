@@ -15,7 +15,7 @@ import yaml
 
 from core.errors import UserError
 from manifests import TREE, component_names
-from manifests.folders import Folders
+from manifests.folders import HOST_STATE_FLAG, Folders
 
 Manifest = dict[str, Any]
 
@@ -102,10 +102,12 @@ def scheduler_tag(kube_version: str) -> str:
 
 
 def set_folders(objects: list[Manifest], folders: Folders) -> None:
-    paths = folders.by_volume()
-    for volume in find(objects, "DaemonSet", "devwarden-plugin")["spec"]["template"]["spec"]["volumes"]:
-        if volume["name"] in paths:
+    paths, pod = folders.by_volume(), find(objects, "DaemonSet", "devwarden-plugin")["spec"]["template"]["spec"]
+    for volume in pod["volumes"]:
+        if volume["name"] in paths and "hostPath" in volume:
             volume["hostPath"]["path"] = paths[volume["name"]]
+    args = pod["containers"][0]["args"]
+    args[:] = [f"{HOST_STATE_FLAG}={folders.state}" if arg.startswith(HOST_STATE_FLAG) else arg for arg in args]
 
 
 def find(objects: Iterable[Manifest], kind: str, name: str) -> Manifest:

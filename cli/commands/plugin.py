@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 @click.option("--node-name", envvar="NODE_NAME", help="This node's name. With it, pools come from the cluster.")
 @click.option("--state-dir", type=click.Path(path_type=Path), help="Where to remember devices and holders.")
 @click.option(
+    "--host-state-dir",
+    type=click.Path(path_type=Path),
+    help="Where the container runtime finds --state-dir. Repair in place needs it.",
+)
+@click.option(
     "--pod-resources-socket",
     type=click.Path(path_type=Path),
     help="Default: pod-resources/kubelet.sock beside the plugin directory.",
@@ -24,15 +29,19 @@ if TYPE_CHECKING:
 @click.option(
     "--allow",
     multiple=True,
-    type=click.Choice(["power", "vfio", "features"]),
-    help="Let the agent change the host: tune and pin CPUs, prepare devices for VMs, or keep a feature file.",
+    type=click.Choice(["power", "vfio", "features", "repair"]),
+    help="Let the agent change the host: tune and pin CPUs, prepare devices for VMs, keep a feature file, "
+    "or restart a container whose device has come back.",
 )
+@click.option("--assume-cdi", is_flag=True, help="Serve DRA pools although the runtime cannot be asked if it has CDI.")
 @options.cluster
 def command(
     node_name: str | None,
     state_dir: Path | None,
+    host_state_dir: Path | None,
     pod_resources_socket: Path | None,
     allow: tuple[str, ...],
+    assume_cdi: bool,
     kubeconfig: str | None,
     context: str | None,
     **host_flags: Any,
@@ -45,6 +54,8 @@ def command(
     Example:
       devwarden plugin --domain example.com --device '{name: fuse, groups: [{paths: [{path: /dev/fuse}]}]}'
     """
+    if host_state_dir and not (state_dir and host_state_dir.is_absolute()):
+        raise UserError("--host-state-dir takes the full path at which the node has --state-dir: give both")
     # gRPC writes notes of its own between the JSON lines unless told not to.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     import logging
@@ -71,6 +82,8 @@ def command(
             str(settings.host_root),
             state_dir,
             frozenset(allow),
+            host_state_dir,
+            assume_cdi,
         ),
         _cluster_client(node_name, kubeconfig, context, settings.configured),
     )

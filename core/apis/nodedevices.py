@@ -26,6 +26,13 @@ class Loss(Struct, frozen=True):
     since: str
 
 
+class Repair(Struct, frozen=True):
+    """A container that was started again in its pod, because its device came back under other numbers."""
+
+    reason: str
+    time: str
+
+
 class Holder(Struct, frozen=True):
     """A container that the kubelet has given the device to."""
 
@@ -39,6 +46,7 @@ class Holder(Struct, frozen=True):
     unprepared: Annotated[bool, doc("Its claim is allocated, and the kubelet has yet to have it prepared.")] = False
     at_risk: Annotated[bool, doc("The grace period is running.")] = False
     lost: Annotated[Loss | None, doc("The grace period is over. The controller acts on this mark.")] = None
+    repaired: Annotated[Repair | None, doc("The last time that it was repaired in place.")] = None
 
     @property
     def pod_key(self) -> str:

@@ -15,7 +15,6 @@ CDI_LABEL = f"{DRA_DRIVER}/cdi"
 _LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
 _MAX_LABEL = 63
-_MAX_SUBDOMAIN = 253
 _DIGEST_LENGTH = 10
 
 
@@ -35,8 +34,11 @@ def class_selector(pool: str) -> str:
 
 
 def slice_pool(node: str, resource: str) -> str:
-    """What slices and claims call one node's part of a pool. A share is held under its resource, so that names it."""
-    return _fitted(f"{node}/{resource}", f"{_SUBDOMAIN}(?:/{_SUBDOMAIN})*", _MAX_SUBDOMAIN)
+    """What slices and claims call one node's part of a pool. A share is held under its resource, so that names it.
+
+    The agent's admission policy wants the node's name first and whole.
+    """
+    return f"{node}/{_fitted(resource, f'{_SUBDOMAIN}/{_SUBDOMAIN}', _MAX_LABEL)}"
 
 
 def slice_name(node: str, resource: str, index: int) -> str:

@@ -17,6 +17,8 @@ rules:
   - {apiGroups: [devwarden.io], resources: [powerconfigs, powerprofiles], verbs: [list, watch]}
   - {apiGroups: [devwarden.io], resources: [nodedevices], verbs: [list, watch, create]}
   - {apiGroups: [devwarden.io], resources: [nodedevices/status], verbs: [patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
   # On OpenShift, the one stock constraint that admits host folders and the type spc_t. Elsewhere it grants nothing.
   - apiGroups: [security.openshift.io]
     resources: [securitycontextconstraints]
@@ -67,7 +69,7 @@ spec:
         - name: plugin
           image: devwarden
           imagePullPolicy: IfNotPresent
-          args: [plugin, --root=/host, --state-dir=/var/lib/devwarden]
+          args: [plugin, --root=/host, --state-dir=/var/lib/devwarden, --host-state-dir=/var/lib/devwarden]
           env:
             - name: NODE_NAME
               # The default is spelt out, or server-side apply would see a conflict when another tool takes over.
@@ -80,6 +82,9 @@ spec:
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
             - {name: state, mountPath: /var/lib/devwarden}
+            - {name: runtime, mountPath: /run/runtime, readOnly: true}
+            - {name: plugins-registry, mountPath: /var/lib/kubelet/plugins_registry}
+            - {name: cdi, mountPath: /var/run/cdi}
           resources:
             requests: {cpu: 10m, memory: 80Mi}
             limits: {memory: 256Mi}
@@ -112,5 +117,14 @@ spec:
           hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}
         - name: pod-resources
           hostPath: {path: /var/lib/kubelet/pod-resources, type: Directory}
+        # --host-state-dir names the same folder.
         - name: state
           hostPath: {path: /var/lib/devwarden, type: DirectoryOrCreate}
+        # Empty unless the component runtime-socket puts the runtime's folder here.
+        - name: runtime
+          emptyDir: {}
+        # These two are for DRA pools. A node that has none must start its agent whether or not they exist.
+        - name: plugins-registry
+          hostPath: {path: /var/lib/kubelet/plugins_registry, type: DirectoryOrCreate}
+        - name: cdi
+          hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}

@@ -34,7 +34,7 @@ hostPaths:
   kubelet: /var/lib/kubelet
   # This one does not follow --root-dir.
   devicePlugins: /var/lib/kubelet/device-plugins
-  # Holds the container runtime's socket, containerd.sock or crio.sock, for components.power.
+  # Holds the container runtime's socket, containerd.sock or crio.sock, for components.runtimeSocket, power and repair.
   runtime: /run/containerd
   # Where the agent remembers its devices, and what it has changed.
   state: /var/lib/devwarden

@@ -11,15 +11,18 @@ from core.names import NAMESPACE
 from manifests import TREE, component_names, render
 from manifests.charting.template import ABSENT, Choice, Data, Text, write
 from manifests.charting.values import key_of
+from manifests.folders import HOST_STATE_FLAG
 from manifests.render import Manifest
 
 _IMAGES = {"devwarden": "devwarden.image", render.SCHEDULER_IMAGE: "devwarden.schedulerImage"}
 _HOST_PATHS = {
     "/var/lib/kubelet/device-plugins": ".Values.hostPaths.devicePlugins",
     "/var/lib/kubelet/pod-resources": 'printf "%s/pod-resources" .Values.hostPaths.kubelet | clean',
+    "/var/lib/kubelet/plugins_registry": 'printf "%s/plugins_registry" .Values.hostPaths.kubelet | clean',
     "/run/containerd": ".Values.hostPaths.runtime",
     "/var/lib/devwarden": ".Values.hostPaths.state",
 }
+_HOST_STATE = Text(f'printf "{HOST_STATE_FLAG}=%s" .Values.hostPaths.state')
 _LABELLED_FOR_PROMETHEUS = "monitoring.coreos.com/v1"
 
 
@@ -94,7 +97,8 @@ def _refer_in_pod(pod: Manifest, part: str) -> None:
     for container in pod["containers"]:
         settings = f".Values.{container['name'].removeprefix('kube-')}"
         container["resources"] = Data(f"{settings}.resources")
-        container["args"].append(_if_set(f"{settings}.extraArgs"))
+        args = [_HOST_STATE if str(arg).startswith(HOST_STATE_FLAG) else arg for arg in container["args"]]
+        container["args"] = [*args, _if_set(f"{settings}.extraArgs")]
     for mapping in list(_mappings(pod)):
         if "image" in mapping:
             mapping["image"] = Text(f'include "{_IMAGES[mapping["image"]]}" .')

@@ -53,6 +53,8 @@ class Options:
     host_root: str = "/"
     state_dir: Path | None = None
     allowed: frozenset[str] = frozenset()
+    host_state_dir: Path | None = None
+    assume_cdi: bool = False
 
 
 class Agent:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec.structs import replace
 
 from core.apis.nodedevices import NODE_DEVICES, NodeDevicesSpec, NodeDevicesStatus
-from core.catalog.pools import LiveCatalog, Pool
+from core.catalog.pools import LiveCatalog, Pool, for_node
 from core.kube.cache import Caches
 from core.kube.client import Api
 from core.kube.nodes import NODES, Node
@@ -74,7 +74,7 @@ class ClusterClient:
         pools = [pool for pool in catalog.pools.values() if pool.spec.node_selector.matches(node.metadata.labels)]
         pools += [pool for pool in also if not catalog.find(pool.resource)]
         spec = report.spec if report else NodeDevicesSpec()
-        desired = DesiredState(tuple(pools), spec.quarantine, spec.released)
+        desired = DesiredState(for_node(pools, node.metadata.labels), spec.quarantine, spec.released)
         return ClusterView(desired, catalog, node, self.pods() or {}, fresh)
 
     def publish(self, status: NodeDevicesStatus) -> None:

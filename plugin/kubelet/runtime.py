@@ -1,7 +1,7 @@
 """The kubelet's container runtime, as far as the agent needs it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import grpc
@@ -11,6 +11,10 @@ from plugin.model.holdings import Holding
 from plugin.proto import runtime_pb2 as pb
 from plugin.proto.runtime_pb2_grpc import RuntimeServiceStub
 
+FOLDER = Path("/run/runtime")
+"""Where the component `runtime-socket` mounts the runtime's folder."""
+
+_SOCKETS = ("containerd.sock", "crio.sock")
 _TIMEOUT_SECONDS = 5
 
 
@@ -62,6 +66,15 @@ class Runtime:
         """What it tells of itself when asked to be verbose. containerd has its settings under `config`, as JSON."""
         with _explained():
             return dict(self._stub.Status(pb.StatusRequest(verbose=True), timeout=_TIMEOUT_SECONDS).info)
+
+
+def find_socket(folder: Path) -> Path | None:
+    """One that the agent may not look at is of no more use than one that is absent."""
+    for name in _SOCKETS:
+        with suppress(OSError):
+            if (folder / name).is_socket():
+                return folder / name
+    return None
 
 
 @contextmanager

@@ -27,9 +27,6 @@ from plugin.model.holdings import Holding
 
 log = logging.getLogger(__name__)
 
-# Where the `power` overlay mounts the runtime's folder.
-_RUNTIME_FOLDER = Path("/run/runtime")
-_SOCKETS = ("containerd.sock", "crio.sock")
 _NO_SOCKET = (
     "`pin` needs the container runtime's socket: install the `power` overlay, with its `runtime` volume at the "
     "socket's folder (k3s and RKE2: /run/k3s/containerd, k0s: /run/k0s, MicroK8s: /var/snap/microk8s/common/run, "
@@ -43,7 +40,7 @@ _PATIENCE_SECONDS = 20.0
 
 
 def create(context: FeatureContext) -> Feature:
-    return PinningFeature(context, _RUNTIME_FOLDER)
+    return PinningFeature(context, runtime.FOLDER)
 
 
 class PinningFeature:
@@ -102,15 +99,7 @@ class PinningFeature:
         return containers
 
     def _socket(self) -> Path | None:
-        sockets = (self._folder / name for name in _SOCKETS if "power" in self._context.allowed)
-        return next(filter(_is_socket, sockets), None)
-
-
-def _is_socket(path: Path) -> bool:
-    """One that the agent may not look at is of no more use than one that is absent."""
-    with suppress(OSError):
-        return path.is_socket()
-    return False
+        return runtime.find_socket(self._folder) if "power" in self._context.allowed else None
 
 
 def _holders(snapshot: Snapshot, verdict: Verdict) -> dict[Holding, list[Holding]]:
