@@ -19,6 +19,7 @@ class NodeSpec(Struct, frozen=True):
 
 class NodeInfo(Struct, frozen=True, rename={"boot_id": "bootID"}):
     boot_id: str = ""
+    container_runtime_version: str = ""
 
 
 class NodeStatus(Struct, frozen=True):

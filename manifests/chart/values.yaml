@@ -68,8 +68,12 @@ components:
   networkPolicy: false
   # No bundled scheduler: the cluster's own calls the extender, as `devwarden scheduler-config` prints.
   ownScheduler: false
-  # Lets the agents tune CPUs through sysfs, and pin containers through the runtime. Its socket is worth root on the node.
+  # Includes runtime-socket, and lets the agents tune CPUs through sysfs and pin containers through the runtime.
   power: false
+  # Includes runtime-socket, and lets the agents restart a container whose device has come back under another number.
+  repair: false
+  # Lets the agents ask the container runtime whether it has CDI. Its socket is worth root on the node.
+  runtimeSocket: false
   # Lets the agents prepare devices for VMs: bind PCI functions to vfio-pci, and give USB files to virt-launcher's user.
   vfio: false
 

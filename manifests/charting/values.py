@@ -17,6 +17,7 @@ _TEXT = {"type": "string"}
 _FOLDER = {"type": "string", "pattern": "^/"}
 _LABELS = {"type": "object", "additionalProperties": _TEXT}
 _OBJECTS = {"type": "array", "items": {"type": "object"}}
+_INT_OR_STRING = "x-kubernetes-int-or-string"
 _NAME = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
 
 
@@ -95,8 +96,8 @@ def _spec(struct: type[msgspec.Struct]) -> Schema:
 
 def _json_schema(structural: Schema) -> Schema:
     """The API server drops a field that it does not know, and a null. Helm refuses the first, and allows the second."""
-    converted = {key: value for key, value in structural.items() if key not in ("nullable", "format")}
-    converted["type"] = [structural["type"], "null"]
+    converted = {key: value for key, value in structural.items() if key not in ("nullable", "format", _INT_OR_STRING)}
+    converted["type"] = ["integer", "string", "null"] if _INT_OR_STRING in structural else [structural["type"], "null"]
     if "enum" in structural:
         converted["enum"] = [*structural["enum"], None]
     for key in structural.keys() & {"items", "additionalProperties"}:

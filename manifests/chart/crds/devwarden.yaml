@@ -141,17 +141,14 @@ spec:
                       type: array
                       items:
                         type: object
-                        description: USB devices by id.
-                        required:
-                        - vendor
-                        - product
+                        description: USB devices by id or by port.
                         properties:
                           vendor:
                             type: string
-                            description: 'Four hex digits, quoted: `"10c4"`.'
+                            description: 'Four hex digits, quoted: `"10c4"`. Needed unless `port` is given.'
                           product:
                             type: string
-                            description: Four hex digits, quoted.
+                            description: Four hex digits, quoted. Needed unless `port` is given.
                           serial:
                             type: string
                             description: The exact serial number, quoted. Empty matches any.
@@ -162,8 +159,8 @@ spec:
                             type: array
                             items:
                               type: string
-                            description: Hand over its files of these classes, such as `tty` or `dvb`, in place of the `bus`
-                              file.
+                            description: Hand over its files of these classes, such as `tty`, `dvb` or `block`. By default
+                              only `bus`.
                           mountPath:
                             type: string
                             description: The path in the container. With a trailing `/`, files keep their names.
@@ -209,7 +206,8 @@ spec:
                       type: array
                       items:
                         type: object
-                        description: DRM cards. Every field that is given must match; an empty selector matches every card.
+                        description: GPUs. Every field that is given must match; an empty selector matches all that can render
+                          or compute.
                         properties:
                           vendor:
                             type: string
@@ -222,9 +220,9 @@ spec:
                             description: As in `i915`, `xe` or `amdgpu`.
                           address:
                             type: string
-                            description: As in `"0000:03:00.0"`.
+                            description: As in `"0000:03:00.0"`, or on a board `fb000000.gpu`.
                           minMemory:
-                            type: string
+                            x-kubernetes-int-or-string: true
                             description: 'The least memory of its own that it must have: `16Gi`.'
                     cpus:
                       type: object
@@ -459,11 +457,15 @@ spec:
               healthy:
                 type: integer
                 format: int64
-                description: Shares that are offered to the kubelet.
+                description: Shares that are in service.
               used:
                 type: integer
                 format: int64
                 description: Shares that pods hold.
+              withheld:
+                type: integer
+                format: int64
+                description: Healthy shares whose device is held through another pool.
               free:
                 type: integer
                 format: int64
@@ -577,17 +579,14 @@ spec:
                           type: array
                           items:
                             type: object
-                            description: USB devices by id.
-                            required:
-                            - vendor
-                            - product
+                            description: USB devices by id or by port.
                             properties:
                               vendor:
                                 type: string
-                                description: 'Four hex digits, quoted: `"10c4"`.'
+                                description: 'Four hex digits, quoted: `"10c4"`. Needed unless `port` is given.'
                               product:
                                 type: string
-                                description: Four hex digits, quoted.
+                                description: Four hex digits, quoted. Needed unless `port` is given.
                               serial:
                                 type: string
                                 description: The exact serial number, quoted. Empty matches any.
@@ -598,8 +597,8 @@ spec:
                                 type: array
                                 items:
                                   type: string
-                                description: Hand over its files of these classes, such as `tty` or `dvb`, in place of the
-                                  `bus` file.
+                                description: Hand over its files of these classes, such as `tty`, `dvb` or `block`. By default
+                                  only `bus`.
                               mountPath:
                                 type: string
                                 description: The path in the container. With a trailing `/`, files keep their names.
@@ -645,8 +644,8 @@ spec:
                           type: array
                           items:
                             type: object
-                            description: DRM cards. Every field that is given must match; an empty selector matches every
-                              card.
+                            description: GPUs. Every field that is given must match; an empty selector matches all that can
+                              render or compute.
                             properties:
                               vendor:
                                 type: string
@@ -659,9 +658,9 @@ spec:
                                 description: As in `i915`, `xe` or `amdgpu`.
                               address:
                                 type: string
-                                description: As in `"0000:03:00.0"`.
+                                description: As in `"0000:03:00.0"`, or on a board `fb000000.gpu`.
                               minMemory:
-                                type: string
+                                x-kubernetes-int-or-string: true
                                 description: 'The least memory of its own that it must have: `16Gi`.'
                         cpus:
                           type: object
@@ -1148,6 +1147,18 @@ spec:
                                       type: string
                                   nullable: true
                                   description: The grace period is over. The controller acts on this mark.
+                                repaired:
+                                  type: object
+                                  description: The last time that it was repaired in place.
+                                  required:
+                                  - reason
+                                  - time
+                                  properties:
+                                    reason:
+                                      type: string
+                                    time:
+                                      type: string
+                                  nullable: true
                           unit:
                             type: string
                             description: Set if another pool offers it too. Entries with the same value are one device.

@@ -49,3 +49,59 @@ spec:
   policyName: devwarden-plugin
   validationActions:
     - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: devwarden-plugin-slices
+  labels:
+    app.kubernetes.io/name: devwarden
+    app.kubernetes.io/component: plugin
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups:
+          - resource.k8s.io
+        apiVersions:
+          - '*'
+        resources:
+          - resourceslices
+        operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        scope: '*'
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == "system:serviceaccount:devwarden-system:devwarden-plugin"
+  variables:
+    - name: spec
+      expression: '(request.operation == "DELETE" ? oldObject : object).spec'
+    - name: node
+      expression: variables.spec.?nodeName.orValue("")
+  validations:
+    - expression: request.userInfo.?extra[?"authentication.kubernetes.io/node-name"].orValue([]) == [variables.node]
+      message: an agent may write only the ResourceSlices of its own node
+      reason: Forbidden
+    - expression: variables.spec.driver == "devwarden.io"
+      message: an agent may write only the ResourceSlices of the driver devwarden.io
+      reason: Forbidden
+    - expression: variables.spec.pool.name.startsWith(variables.node + "/")
+      message: an agent may write only the pools that are named after its own node
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: devwarden-plugin-slices
+  labels:
+    app.kubernetes.io/name: devwarden
+    app.kubernetes.io/component: plugin
+spec:
+  policyName: devwarden-plugin-slices
+  validationActions:
+    - Deny

@@ -54,6 +54,22 @@ rules:
     verbs:
       - patch
   - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceslices
+    verbs:
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceclaims
+    verbs:
+      - get
+  - apiGroups:
       - security.openshift.io
     resources:
       - securitycontextconstraints
@@ -155,6 +171,7 @@ spec:
             - plugin
             - --root=/host
             - --state-dir=/var/lib/devwarden
+            - {{ printf "--host-state-dir=%s" .Values.hostPaths.state | quote }}
             {{- if or .Values.components.fakeDevices .Values.components.fakeRoot }}
             - --host-root=/var/lib/devwarden-fake
             {{- end }}
@@ -163,6 +180,9 @@ spec:
             {{- end }}
             {{- if .Values.components.power }}
             - --allow=power
+            {{- end }}
+            {{- if .Values.components.repair }}
+            - --allow=repair
             {{- end }}
             {{- if .Values.components.vfio }}
             - --allow=vfio
@@ -205,15 +225,19 @@ spec:
               readOnly: true
             - name: state
               mountPath: /var/lib/devwarden
-            {{- if .Values.components.features }}
-            - name: features
-              mountPath: /host/etc/kubernetes/node-feature-discovery/features.d
-            {{- end }}
-            {{- if .Values.components.power }}
             - name: runtime
               mountPath: /run/runtime
               readOnly: true
+              {{- if or .Values.components.power .Values.components.repair .Values.components.runtimeSocket }}
               mountPropagation: HostToContainer
+              {{- end }}
+            - name: plugins-registry
+              mountPath: /var/lib/kubelet/plugins_registry
+            - name: cdi
+              mountPath: /var/run/cdi
+            {{- if .Values.components.features }}
+            - name: features
+              mountPath: /host/etc/kubernetes/node-feature-discovery/features.d
             {{- end }}
             {{- if .Values.components.vfio }}
             - name: mounts
@@ -285,6 +309,23 @@ spec:
           hostPath:
             path: {{ .Values.hostPaths.state | quote }}
             type: DirectoryOrCreate
+        {{- if or .Values.components.power .Values.components.repair .Values.components.runtimeSocket }}
+        - name: runtime
+          hostPath:
+            path: {{ .Values.hostPaths.runtime | quote }}
+            type: DirectoryOrCreate
+        {{- else }}
+        - name: runtime
+          emptyDir: {}
+        {{- end }}
+        - name: plugins-registry
+          hostPath:
+            path: {{ printf "%s/plugins_registry" .Values.hostPaths.kubelet | clean | quote }}
+            type: DirectoryOrCreate
+        - name: cdi
+          hostPath:
+            path: /var/run/cdi
+            type: DirectoryOrCreate
         {{- if .Values.components.fakeDevices }}
         - name: fake-devices
           configMap:
@@ -300,12 +341,6 @@ spec:
         - name: features
           hostPath:
             path: /etc/kubernetes/node-feature-discovery/features.d
-            type: DirectoryOrCreate
-        {{- end }}
-        {{- if .Values.components.power }}
-        - name: runtime
-          hostPath:
-            path: {{ .Values.hostPaths.runtime | quote }}
             type: DirectoryOrCreate
         {{- end }}
         {{- if .Values.components.vfio }}
