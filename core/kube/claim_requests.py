@@ -12,14 +12,13 @@ from typing import Annotated
 import msgspec
 
 from core.kube.meta import Struct
+from core.kube.resource_api import MAX_CLAIM_DEVICES
 from core.names import GROUP
 
 REQUESTS_ANNOTATION = f"{GROUP}/claims"
 TEMPLATE_PREFIX = "devwarden-"
-# Kubernetes' limit for one claim.
-MAX_DEVICES = 32
 
-_Count = Annotated[int, msgspec.Meta(ge=1, le=MAX_DEVICES)]
+_Count = Annotated[int, msgspec.Meta(ge=1, le=MAX_CLAIM_DEVICES)]
 
 
 class ClaimRequest(Struct, frozen=True):

@@ -84,6 +84,8 @@ class PodSpec(Struct, frozen=True):
 class StateDetail(Struct, frozen=True):
     reason: str = ""
     exit_code: int = 0
+    started_at: str | None = None
+    finished_at: str | None = None
 
 
 class ContainerState(Struct, frozen=True):
@@ -100,6 +102,7 @@ class ContainerStatus(Struct, frozen=True, rename={"container_id": "containerID"
     started: bool = False
     restart_count: int = 0
     state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
 
 
 class ClaimStatus(Struct, frozen=True):
