@@ -13,7 +13,7 @@ from prometheus_client import Counter
 
 from controller.admission import webhooks
 from controller.cluster import Cluster
-from controller.reconcilers.aliased_pods.recreation import is_replaced, recreate
+from controller.recreation import is_replaced, recreate
 from core.kube.pods import PODS, Pod
 from core.names import NAMESPACE
 
