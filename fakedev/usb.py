@@ -2,22 +2,59 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
+from typing import Literal
 
-from fakedev.layout import Entry, Link, Node, Spec, Text, attributes, class_device, normalise_ids, require, uevent
+from fakedev.layout import (
+    Entry,
+    Folder,
+    Link,
+    Node,
+    Spec,
+    Text,
+    attributes,
+    class_device,
+    normalise_ids,
+    require,
+    uevent,
+)
 
 _CONTROLLER = "/sys/devices/pci0000:00/0000:00:14.0"
 _TTY = r"tty(USB|ACM)\d{1,3}"
-# For each family of nodes: its sysfs class, its folder in /dev, its major and its first minor.
-_FAMILIES = {
-    "ttyUSB": ("tty", "", 188, 0),
-    "ttyACM": ("tty", "", 166, 0),
-    "hidraw": ("hidraw", "", 243, 0),
-    "video": ("video4linux", "", 81, 0),
-    "event": ("input", "input/", 13, 64),
-    "controlC": ("sound", "snd/", 116, 0),
-    "pcmC": ("sound", "snd/", 116, 32),
-}
+
+
+@dataclass(frozen=True)
+class _Family:
+    """The nodes that are named and placed alike. In a template, `{0}` is the node and `{1}` on are its name's parts."""
+
+    name: str
+    subsystem: str
+    driver: str
+    major: int
+    parents: str = ""
+    """The devices between the interface and the node."""
+    file: str = "{0}"
+    first_minor: int = 0
+
+
+_SCSI = "host{host}/target{host}:0:0/{host}:0:0:0"
+_FAMILIES = (
+    _Family(r"ttyUSB(\d{1,3})", "tty", "ftdi_sio", 188, "{0}"),
+    _Family(r"ttyACM(\d{1,3})", "tty", "cdc_acm", 166),
+    _Family(r"hidraw(\d{1,3})", "hidraw", "usbhid", 243, "{hid}"),
+    _Family(r"event(\d{1,3})", "input", "usbhid", 13, "{hid}/input/input{1}", "input/{0}", 64),
+    _Family(r"hiddev(\d{1,3})", "usbmisc", "usbhid", 180, file="usb/{0}", first_minor=96),
+    _Family(r"lp(\d{1,3})", "usbmisc", "usblp", 180, file="usb/{0}"),
+    _Family(r"video(\d{1,3})", "video4linux", "uvcvideo", 81),
+    _Family(r"controlC(\d{1,3})", "sound", "snd-usb-audio", 116, "sound/card{1}", "snd/{0}"),
+    _Family(r"pcmC(\d{1,3})D\d[cp]", "sound", "snd-usb-audio", 116, "sound/card{1}", "snd/{0}", 32),
+    _Family(r"dvb(\d{1,3})\.((?:frontend|demux|dvr)\d)", "dvb", "dvb_usb", 212, file="dvb/adapter{1}/{2}"),
+    _Family(r"sd[a-z]()", "block", "usb-storage", 8, _SCSI),
+    _Family(r"sd[a-z]([1-9])", "block", "usb-storage", 8, _SCSI + "/block/{disk}"),
+    _Family(r"sr(\d{1,3})", "block", "usb-storage", 11, _SCSI),
+    _Family(r"sg(\d{1,3})", "scsi_generic", "usb-storage", 21, _SCSI),
+)
 
 
 class UsbDevice(Spec, frozen=True):
@@ -33,6 +70,8 @@ class UsbDevice(Spec, frozen=True):
     """The nodes of each further interface: `(("ttyUSB1",), ("video0", "video1"), ("hidraw0", "event3"))`."""
     manufacturer: str = "Fake"
     model: str = "Device"
+    detached: Literal["", "claimed", "released"] = ""
+    """A program has detached its drivers as libusb does, and either still has its interfaces or has ended."""
 
     def __post_init__(self) -> None:
         require("port", self.port, r"[1-9]\d{0,2}-\d{1,3}(\.\d{1,3}){0,6}", "1-2 or 1-2.4")
@@ -40,8 +79,8 @@ class UsbDevice(Spec, frozen=True):
         require("devnum", self.devnum, r"\d{1,3}", "14")
         require("tty", self.tty, f"({_TTY})?", "ttyUSB0 or ttyACM0")
         for node in (node for nodes in self.interfaces for node in nodes):
-            pattern = rf"{_TTY}|(hidraw|video|event|controlC)\d{{1,3}}|pcmC\d{{1,3}}D\d[cp]"
-            require("interfaces", node, pattern, "ttyUSB1, hidraw0, video0, event3, controlC1 or pcmC1D0c")
+            pattern = "|".join(family.name for family in _FAMILIES)
+            require("interfaces", node, pattern, "ttyUSB1, hidraw0, event3, video0, pcmC1D0c, dvb0.frontend0 or sda")
 
     @property
     def default_name(self) -> str:
@@ -59,6 +98,8 @@ class UsbDevice(Spec, frozen=True):
 
     def layout(self, broken: bool) -> Iterator[Entry]:
         interfaces = ([(self.tty,)] if self.tty else []) + list(self.interfaces) or [()]
+        if self.detached:
+            interfaces = [()] * len(interfaces)
         yield from self._description(len(interfaces))
         for number, nodes in enumerate(interfaces):
             yield from self._interface(number, () if broken else nodes)
@@ -105,6 +146,7 @@ class UsbDevice(Spec, frozen=True):
             DEVNUM=f"{self._number:03}",
         )
         yield Link(f"{self.sysfs}/subsystem", "/sys/bus/usb")
+        yield Folder(f"{self.sysfs}/power")
 
     def _interface(self, number: int, nodes: tuple[str, ...]) -> Iterator[Entry]:
         name = f"{self.port}:1.{number}"
@@ -112,38 +154,39 @@ class UsbDevice(Spec, frozen=True):
         yield Text(f"{interface}/bInterfaceNumber", f"{number:02x}")
         yield uevent(interface, DEVTYPE="usb_interface")
         yield Link(f"/sys/bus/usb/devices/{name}", interface)
+        if driver := "usbfs" if self.detached == "claimed" else nodes and _family(nodes[0])[0].driver:
+            yield Link(f"{interface}/driver", f"/sys/bus/usb/drivers/{driver}")
+        hid = f"0003:{self.vendor.upper()}:{self.product.upper()}.{number + 1:04X}"
         for place, node in enumerate(nodes):
-            family, index = _split(node)
-            sysfs_class, folder, major, first_minor = _FAMILIES[family]
-            hid = f"{interface}/0003:{self.vendor.upper()}:{self.product.upper()}.{number + 1:04X}"
-            parent = {
-                "ttyUSB": f"{interface}/{node}",
-                "hidraw": hid,
-                "event": f"{hid}/input/input{index}",
-                "controlC": f"{interface}/sound/card{index}",
-                "pcmC": f"{interface}/sound/card{index}",
-            }.get(family, interface)
+            family, parts = _family(node)
+            parent, steps = interface, family.parents.format(*parts, hid=hid, host=self._number, disk=node[:3])
+            for step in filter(None, steps.split("/")):
+                parent += f"/{step}"
+                if step != family.subsystem:
+                    yield uevent(parent)
             # The kernel adds a folder named after the class, except under a parent of the same class.
-            sysfs = f"{parent}/{node}" if sysfs_class in ("input", "sound") else f"{parent}/{sysfs_class}/{node}"
-            if family == "ttyUSB":
+            has_class_folder = family.subsystem in family.parents.split("/")
+            sysfs = f"{parent}/{node}" if has_class_folder else f"{parent}/{family.subsystem}/{node}"
+            if node.startswith("ttyUSB"):
                 yield Text(f"{parent}/port_number", str(place))
-            elif family == "video":
+            elif family.subsystem == "video4linux":
                 yield Text(f"{sysfs}/index", str(place))
-            yield from class_device(sysfs, sysfs_class, parent, folder + node, f"{major}:{first_minor + index}")
+            device_number = f"{family.major}:{family.first_minor + int(parts[1] or 0)}"
+            yield from class_device(sysfs, family.subsystem, parent, family.file.format(*parts), device_number)
 
     def _device_files(self, number: int, nodes: tuple[str, ...]) -> Iterator[Entry]:
         label = "_".join(filter(None, (self.manufacturer, self.model, self.serial)))
         by_id = f"/dev/serial/by-id/usb-{re.sub(r'[^A-Za-z0-9#+.:=@_-]', '_', label)[:200]}-if{number:02x}"
         for place, node in enumerate(nodes):
-            family, _ = _split(node)
-            yield Node(path := f"/dev/{_FAMILIES[family][1]}{node}")
-            if family.startswith("tty"):
-                yield Link(by_id + (f"-port{place}" if family == "ttyUSB" else ""), path)
+            family, parts = _family(node)
+            yield Node(path := f"/dev/{family.file.format(*parts)}")
+            if family.subsystem == "tty":
+                yield Link(by_id + (f"-port{place}" if node.startswith("ttyUSB") else ""), path)
 
 
-def _split(node: str) -> tuple[str, int]:
-    family, index, *_ = re.split(r"(\d+)", node)
-    return family, int(index)
+def _family(node: str) -> tuple[_Family, tuple[str, ...]]:
+    matches = ((family, re.fullmatch(family.name, node)) for family in _FAMILIES)
+    return next((family, (node, *match.groups())) for family, match in matches if match)
 
 
 SPEC = UsbDevice

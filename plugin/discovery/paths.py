@@ -66,22 +66,24 @@ def find(group: Group, host: Host) -> Findings:
             continue
         anchors = _anchors(row, group)
         identities = [_identity(match, host) for match in anchors]
-        name = "+".join(dict.fromkeys(each.name for each in identities)) or _group_name(group)
+        earlier = [identity.of_path(m.path) if m.hardware.is_new else _identity(m, host) for m in anchors]
         # Rows that differ only in optional files are still as many devices as generic-device-plugin makes of them.
         repeats = seen[key := tuple(match.path for match in anchors)]
         seen[key] += 1
+        device_id, earlier_id = _id(identities, group, repeats), _id(earlier, group, repeats)
         fingerprints = {each.fingerprint for each in identities}
         hardware = (anchors or row)[0].hardware
         findings.shared_serials |= {each.shared_serial for each in identities if each.shared_serial}
         findings.devices.append(
             Device(
-                id=identity.device_id(f"{name}.{repeats}" if repeats else name),
+                id=device_id,
                 files=tuple(replace(m.file, essential=m in anchors and uses[m.path] == 1) for m in row),
                 shares=group.shares,
                 attributes=identity.usb_attributes(hardware.usb, host) if hardware.usb else {},
-                sysfs=hardware.usb.sysfs if hardware.usb else hardware.sysfs,
+                sysfs=hardware.home,
                 fingerprint=fingerprints.pop() if len(fingerprints) == 1 else "",
                 legacy_paths=("".join(match.path for match in row),),
+                earlier_id="" if earlier_id == device_id else earlier_id,
             )
         )
     return findings
@@ -141,7 +143,15 @@ def _anchors(row: list[_Match], group: Group) -> list[_Match]:
 
 def _identity(match: _Match, host: Host) -> Identity:
     usb, role = match.hardware.usb, match.hardware.role
-    return identity.of_usb(usb, host, role) if usb and role is not None else identity.of_path(match.path)
+    # A link in /dev/disk names the medium or its content, which says more than the reader or the bay that it is in.
+    if usb and role is not None and not match.path.startswith("/dev/disk/"):
+        return identity.of_usb(usb, host, role)
+    return identity.of_path(match.path)
+
+
+def _id(identities: list[Identity], group: Group, repeats: int) -> str:
+    name = "+".join(dict.fromkeys(each.name for each in identities)) or _group_name(group)
+    return identity.device_id(f"{name}.{repeats}" if repeats else name)
 
 
 def _group_name(group: Group) -> str:

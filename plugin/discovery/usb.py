@@ -1,16 +1,15 @@
-"""USB devices by vendor, product and serial number: each on its own, or all of a group's as one bundle."""
+"""USB devices by vendor, product, serial number and port: each on its own, or all of a group's as one bundle."""
 
 from collections.abc import Iterator
 from itertools import islice, permutations
 
 from core.apis.devicepool import Group, UsbSelector
 from core.apis.validation import hex_id
-from plugin.discovery import identity
-from plugin.discovery.paths import container_path
+from plugin.discovery import identity, usb_files
 from plugin.host import usb_bus
 from plugin.host.hardware import Host
 from plugin.host.usb_bus import UsbDevice
-from plugin.model.devices import Device, File, Variable
+from plugin.model.devices import Device, Variable
 from plugin.model.findings import Findings
 
 # generic-device-plugin hashes a bundle's members in no fixed order. This is every order of five.
@@ -35,14 +34,16 @@ def find(group: Group, host: Host) -> Findings:
     for usb, chosen in selectors.items():
         with findings.skipping_unreadable():
             findings.shared_serials |= {identity.of_usb(usb, host).shared_serial} - {""}
-            findings.devices.append(_device(usb, chosen, group, host))
+            findings.devices.append(_device(usb, chosen, group, host, findings))
     if group.bundle and findings.failed:
         findings.devices = []  # What could not be read may be a member.
     elif group.bundle and findings.devices:
         members, findings.devices = findings.devices, [_bundle(findings.devices, bus_files, group)]
         if not findings.devices[0].fault:
             findings.warnings += [
-                f"{each.id} is left out of its bundle: {each.fault}" for each in members if each.fault
+                f"{each.id} is {'incomplete in' if each.has_bus_file else 'left out of'} its bundle: {each.fault}"
+                for each in members
+                if each.fault
             ]
     return findings
 
@@ -54,44 +55,33 @@ def is_there(device: Device, group: Group, host: Host) -> bool:
 
 
 def _matches(selector: UsbSelector, host: Host, findings: Findings) -> Iterator[UsbDevice]:
-    for usb in host.usb.of_model(*_ids(selector)):
+    vendor, product = _ids(selector)
+    for usb in host.usb.of_model(vendor, product) if vendor and product else host.usb.devices:
         with findings.skipping_unreadable():
             if _selects(selector, usb):
                 yield usb
 
 
 def _selects(selector: UsbSelector, usb: UsbDevice) -> bool:
+    wanted = zip((*_ids(selector), selector.port.strip()), (usb.vendor, usb.product, usb.port), strict=True)
     serial = selector.serial.strip()
-    return _ids(selector) == (usb.vendor, usb.product) and (not serial or serial == usb.serial)
+    return all(value in ("", real) for value, real in wanted) and (not serial or serial == usb.serial)
 
 
 def _ids(selector: UsbSelector) -> tuple[str, str]:
-    return hex_id(selector.vendor), hex_id(selector.product)
+    return selector.vendor and hex_id(selector.vendor), selector.product and hex_id(selector.product)
 
 
-def _device(usb: UsbDevice, selectors: list[UsbSelector], group: Group, host: Host) -> Device:
-    files: dict[tuple[str, str], File] = {}
-    faults = []
-    for selector in selectors:
-        kinds = selector.expose or ("bus",)
-        for kind in kinds:
-            # Beside other nodes, the bus file is there for libusb, which finds it only under its own path.
-            mount_path = "" if kind == "bus" and len(set(kinds)) > 1 else selector.mount_path
-            paths = [usb.bus_file] if kind == "bus" else [n.path for n in usb_bus.nodes(host, usb) if n.kind == kind]
-            if not paths:
-                faults.append(f"it has no {kind} node: check that its driver is loaded and bound")
-            for path in paths:
-                if file := host.file(path, container_path(path, mount_path)):
-                    files[file.host, file.container] = file
-                else:
-                    faults.append(f"{path} does not exist")
+def _device(usb: UsbDevice, selectors: list[UsbSelector], group: Group, host: Host, findings: Findings) -> Device:
+    exposure = usb_files.expose(usb, selectors, host)
     name = identity.of_usb(usb, host)
-    has_bus_file = any(path == usb.bus_file for path, _ in files)
+    findings.warnings += [f"{identity.device_id(name.name)}: {warning}" for warning in exposure.warnings]
+    has_bus_file = any(file.host == usb.bus_file for file in exposure.files)
     return Device(
         id=identity.device_id(name.name),
-        files=tuple(files.values()),
+        files=tuple(dict.fromkeys(exposure.files)),
         shares=group.shares,
-        fault="; ".join(dict.fromkeys(faults)),
+        fault="; ".join(dict.fromkeys(exposure.faults)),
         attributes=identity.usb_attributes(usb, host),
         sysfs=usb.sysfs,
         fingerprint=name.fingerprint,
@@ -102,9 +92,12 @@ def _device(usb: UsbDevice, selectors: list[UsbSelector], group: Group, host: Ho
 
 def _bundle(members: list[Device], bus_files: list[str], group: Group) -> Device:
     """Named after what the group asks for, which stays the same while members come and go."""
-    wanted = sorted({"-".join(filter(None, (*_ids(each), each.serial.strip()))) for each in group.usb})
-    usable = [member for member in members if not member.fault]
-    first = (usable or members)[0]
+    wanted = sorted(
+        {"-".join(filter(None, (*_ids(each), each.serial.strip(), each.port.strip()))) for each in group.usb}
+    )
+    # A member that lacks only its drivers' files stays, since the bundle's holder may have detached those.
+    usable = [member for member in members if member.has_bus_file or not member.fault]
+    first = next((member for member in members if not member.fault), members[0])
     by_serial = len(wanted) == 1 and group.usb[0].serial.strip()
     return Device(
         id=identity.device_id(f"usb-bundle-{'+'.join(wanted)}"),
@@ -120,13 +113,17 @@ def _bundle(members: list[Device], bus_files: list[str], group: Group) -> Device
 
 
 def _describe(selector: UsbSelector) -> str:
-    return f"USB {':'.join(_ids(selector))}" + (f" with serial {selector.serial}" if selector.serial else "")
+    ids = ":".join(each or "*" for each in _ids(selector)) if any(_ids(selector)) else "device"
+    serial, port = selector.serial and f" with serial {selector.serial}", selector.port and f" in port {selector.port}"
+    return f"USB {ids}{serial}{port}"
 
 
 def _why_not(selector: UsbSelector, host: Host) -> str:
     vendor, product = _ids(selector)
     if not host.resolve(usb_bus.DEVICES):
         return f"there is no {usb_bus.DEVICES}: the host has no USB, or /sys is not mounted"
+    if selector.port:
+        return _why_not_in_port(selector, host)
     of_vendor = [usb for usb in host.usb.devices if usb.vendor == vendor]
     absent = f"not in {usb_bus.DEVICES}"
     if serials := [usb.serial or "none" for usb in of_vendor if usb.product == product]:
@@ -134,6 +131,14 @@ def _why_not(selector: UsbSelector, host: Host) -> str:
     if of_vendor:
         return f"{absent}; the same vendor has {', '.join(sorted({f'{vendor}:{usb.product}' for usb in of_vendor}))}"
     return f"{absent}, which has nothing of this vendor"
+
+
+def _why_not_in_port(selector: UsbSelector, host: Host) -> str:
+    there = next((usb for usb in host.usb.devices if usb.port == selector.port.strip()), None)
+    serial = f" with serial {there.serial or 'none'}" if there and selector.serial else ""
+    reason = f"that port has {there.vendor}:{there.product}{serial}" if there else "nothing is in that port"
+    ports = [usb.port for usb in host.usb.of_model(*_ids(selector)) if usb != there]
+    return f"{reason}; the same product is in port {', '.join(ports[:5])}" if ports else reason
 
 
 def _decimal_readings(selector: UsbSelector, host: Host) -> list[str]:

@@ -37,7 +37,7 @@ def path_of(tree: FileTree, folder: str, subsystem: str | None) -> str:
     if (usual := _usual(name)) and subsystem in (None, usual[0]):
         return usual[1]
     subsystem = subsystem or subsystem_of(tree, folder)
-    if name == subsystem or tree.resolve(f"/sys/class/{name}"):
+    if name == subsystem or any(name == each for each, _, _ in _USUAL):
         return ""  # It only holds the devices of a class.
     for path in (f"/dev/{_FOLDERS.get(subsystem, subsystem)}/{name}", f"/dev/{name.replace('!', '/')}"):
         if (status := tree.stat(path)) and not stat.S_ISDIR(status.st_mode):
@@ -54,14 +54,19 @@ def subsystem_of(tree: FileTree, folder: str) -> str:
 
 def folders_named_after(tree: FileTree, path: str) -> Iterator[str]:
     """The folders in sysfs that may stand for a device file."""
-    name = re.sub(r"/dev/dvb/adapter(\d+)/", r"dvb\1.", path).rpartition("/")[2]
+    name = _folder_name(path)
     if (usual := _usual(name)) and (folder := tree.resolve(f"/sys/class/{usual[0]}/{name}")):
         yield folder
     yield from filter(None, (tree.resolve(f"{listing}/{name}") for _, listing in _listings(tree)))
 
 
-def is_usual(subsystem: str) -> bool:
-    return any(subsystem == each for each, _, _ in _USUAL)
+def is_usual(path: str) -> bool:
+    """Whether it is named like the file of a common USB driver."""
+    return (usual := _usual(_folder_name(path))) is not None and usual[1] == path
+
+
+def _folder_name(path: str) -> str:
+    return posixpath.basename(re.sub(r"/dev/dvb/adapter(\d+)/", r"dvb\1.", path))
 
 
 def _usual(name: str) -> tuple[str, str] | None:

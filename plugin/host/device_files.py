@@ -16,6 +16,8 @@ from plugin.host.filetree import FileTree
 # The kernel gives these to every device. Below a folder that has them, nothing needs to be guessed.
 _OF_EVERY_DEVICE = {"uevent", "subsystem", "power"}
 _MAX_DEPTH = 16
+# A tree that lists this lists every device file by its number.
+_DEV_NULL = "/sys/dev/char/1:3"
 
 
 @dataclass(frozen=True)
@@ -33,19 +35,21 @@ def below(tree: FileTree, folder: str, skip: Callable[[str], object] = lambda na
     A subfolder at any depth is left out if `skip` is true of its name.
     """
 
-    def walk(here: str, complete: bool, depth: int) -> Iterator[DeviceFile]:
-        names, subfolders = set(tree.list(here)), tree.subfolders(here)
-        if complete and "uevent" not in names and len(subfolders) < len(names):
-            return  # A group of attributes, such as a disk's `queue`.
-        complete = complete or names >= _OF_EVERY_DEVICE
-        if depth and ("dev" in names or not complete) and (file := at(tree, here)):
+    def walk(here: str, depth: int, complete: bool, in_device: bool) -> Iterator[DeviceFile]:
+        entries = tree.entries(here)
+        is_device = "uevent" in entries
+        # Between a device and its child there is at most a folder named after the child's class.
+        if complete and not (is_device or in_device):
+            return
+        complete = complete or entries.keys() >= _OF_EVERY_DEVICE
+        if depth and ("dev" in entries or not complete) and (file := at(tree, here)):
             yield file
-        for name in sorted(subfolders, key=in_number_order) if depth < _MAX_DEPTH else ():
-            if name != "power" and not skip(name):
-                yield from walk(f"{here}/{name}", complete, depth + 1)
+        names = [name for name, is_folder in entries.items() if is_folder and name != "power" and not skip(name)]
+        for name in sorted(names, key=in_number_order) if depth < _MAX_DEPTH else ():
+            yield from walk(f"{here}/{name}", depth + 1, complete, is_device)
 
     # A USB serial port and its tty have one name, and the inner folder is the file's.
-    return list({file.path: file for file in walk(folder, False, 0)}.values())
+    return list({file.path: file for file in walk(folder, 0, False, False)}.values())
 
 
 def at(tree: FileTree, folder: str) -> DeviceFile | None:
@@ -65,15 +69,19 @@ def folder_of(tree: FileTree, path: str) -> str:
     kind = "block" if stat.S_ISBLK(status.st_mode) else "char"
     if (device_number := number(status)) and (folder := tree.resolve(f"/sys/dev/{kind}/{device_number}")):
         return folder
+    if not path.startswith("/dev/") or tree.target(_DEV_NULL):
+        return ""
     # The files of a generated tree are plain ones, or all have one number.
-    folders = conventions.folders_named_after(tree, path) if path.startswith("/dev/") else ()
+    folders = conventions.folders_named_after(tree, path)
     return next((folder for folder in folders if (file := at(tree, folder)) and file.path == path), "")
 
 
 def number(status: os.stat_result) -> str:
     """`major:minor`, or the empty string for anything but a device file."""
-    is_device = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
-    return f"{os.major(status.st_rdev)}:{os.minor(status.st_rdev)}" if is_device else ""
+    if not (stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)):
+        return ""
+    # Linux's encoding, since a recorded host may be read on another system.
+    return f"{status.st_rdev >> 8 & 0xFFF}:{status.st_rdev & 0xFF | status.st_rdev >> 12 & 0xFFF00}"
 
 
 def in_number_order(name: str) -> str:

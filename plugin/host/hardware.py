@@ -1,19 +1,23 @@
 """One scan's view of a host: its files, and the hardware behind each. Make a new one for each scan."""
 
 import os
-import posixpath
 import re
 import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from core.text.escaping import printable
-from plugin.host import usb_bus
+from plugin.host import conventions, device_files, disks, usb_bus, usb_roles
 from plugin.host.attributes import Reader
 from plugin.host.filetree import FileTree
-from plugin.host.usb_bus import NODE_KINDS, Bus, UsbDevice
+from plugin.host.usb_bus import Bus, UsbDevice
+from plugin.host.usb_roles import UsbNode
 from plugin.model.devices import Device, File
+from plugin.model.errors import UnreadableError
 
 _PCI_ADDRESS = re.compile(r"(?<=/)[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7](?=/|$)")
 
@@ -24,15 +28,42 @@ class Hardware:
 
     sysfs: str = ""
     usb: UsbDevice | None = None
-    role: str | None = None
-    """Which of the USB device's nodes it is. None if that cannot be told across a replug, as for a disk."""
+    node: UsbNode | None = None
+    """Which of the USB device's nodes it is. None for the bus file, and for that of a peer over Bluetooth."""
+    disk: str = ""
+    """A disk's serial number."""
+
+    @property
+    def role(self) -> str | None:
+        """None unless it is one of a USB device's own files."""
+        return self.node.role if self.node else "" if self.usb and self.sysfs == self.usb.sysfs else None
 
     @property
     def name(self) -> str:
         """Depends on no other device, so a twin that is plugged in does not change it."""
-        if self.usb:
-            unit = printable(self.usb.fingerprint) or f"port {self.usb.port}"
-            return f"USB {unit} {self.role or ''}".rstrip()
+        return " ".join(filter(None, (self._unit or self._function, self.role, printable(self.disk))))
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it is a USB device's file that release 0.1 knew only by its path."""
+        return self.node is not None and not self.node.known_to_0_1
+
+    def is_called(self, name: str) -> bool:
+        """By this release or by release 0.1, which could tell less, and whose names are in the state it left."""
+        told_less = self.is_new or not self.usb
+        return name == self.name or (told_less and name in ("", self._unit, self._function))
+
+    @property
+    def home(self) -> str:
+        """The folder to which probes are relative."""
+        return self.usb.sysfs if self.usb and usb_roles.in_interface(self.sysfs) else self.sysfs
+
+    @property
+    def _unit(self) -> str:
+        return f"USB {printable(self.usb.fingerprint) or f'port {self.usb.port}'}" if self.usb else ""
+
+    @property
+    def _function(self) -> str:
         addresses = _PCI_ADDRESS.findall(self.sysfs)
         return f"PCI {addresses[-1]}" if addresses else ""
 
@@ -54,10 +85,19 @@ class Host(FileTree):
         super().__init__(root, reader)
         self.past = past or Past()
         self._hardware: dict[str, Hardware] = {}
+        self._usb_devices: dict[str, UsbDevice] = {}
+        self._usb_nodes: dict[str, list[UsbNode]] = {}
 
     @cached_property
     def usb(self) -> Bus:
-        return usb_bus.read_bus(self)
+        bus = usb_bus.read_bus(self)
+        self._usb_devices |= {usb.sysfs: usb for usb in bus.devices}
+        return bus
+
+    def usb_nodes(self, usb: UsbDevice) -> list[UsbNode]:
+        if usb.sysfs not in self._usb_nodes:
+            self._usb_nodes[usb.sysfs] = usb_bus.nodes(self, usb)
+        return self._usb_nodes[usb.sysfs]
 
     def file(
         self,
@@ -84,7 +124,7 @@ class Host(FileTree):
             permissions=permissions,
             mount=mount,
             read_only=read_only,
-            number=_number(status),
+            number=device_files.number(status),
             behind=behind,
             essential=essential,
             mode=f"{stat.S_IMODE(status.st_mode):04o}",
@@ -95,21 +135,32 @@ class Host(FileTree):
     def intact(self, file: File) -> bool:
         """Whether a file from an earlier scan still has its number and leads to the same hardware."""
         now = self.file(file.host)
-        return now is not None and (now.key, now.behind) == (file.key, file.behind)
+        return now is not None and now.key == file.key and self.hardware(now.host).is_called(file.behind)
 
     def has_files(self, device: Device) -> bool:
         """Whether a device from an earlier scan still has its files, and no look-alike has taken them over."""
         if not all(map(self.intact, device.own_files)):
             return False
-        owners = {file: self.hardware(file.host).usb for file in device.own_files}
-        # Two disks of one controller differ only in their links, and two sticks with one serial in their ports.
-        linked = all(self.resolve(file.link) == file.host for file, usb in owners.items() if file.link and not usb)
-        return linked and any(usb is None or usb.sysfs == device.sysfs for usb in owners.values())
+        behind = {file: self.hardware(file.host) for file in device.own_files}
+        # Two disks without serials differ only in their links, and two sticks with one serial in their ports.
+        nameless = (file for file, each in behind.items() if file.link and not (each.usb or each.disk))
+        return all(self.resolve(file.link) == file.host for file in nameless) and any(
+            each.usb is None or device.sysfs in ("", each.usb.sysfs, each.sysfs) for each in behind.values()
+        )
+
+    def recognise(self, device: Device) -> Device:
+        """A device that release 0.1 may have stored, with what is behind each file under its present name."""
+        files = list(device.files)
+        for index, file in enumerate(files):
+            with suppress(UnreadableError):
+                if (hardware := self.hardware(file.host)).is_called(file.behind):
+                    files[index] = replace(file, behind=hardware.name)
+        return replace(device, files=tuple(files))
 
     def expect(self, sysfs: str) -> None:
         """Names a folder in which to look first for the owner of a USB bus file, which spares a search of the bus."""
-        if usb := usb_bus.owner(self, sysfs):
-            self._hardware[usb.bus_file] = Hardware(usb.sysfs, usb, "")
+        if usb := self._usb_owner(sysfs):
+            self._hardware[usb.bus_file] = Hardware(usb.sysfs, usb)
 
     def hardware(self, path: str) -> Hardware:
         """For a path whose links have been resolved."""
@@ -120,23 +171,33 @@ class Host(FileTree):
         return hardware
 
     def _trace(self, path: str) -> Hardware:
-        if path.startswith("/dev/bus/usb/"):
+        if path.startswith(usb_bus.BUS_FILES):
             usb = self._on_bus(path)
-            return Hardware(usb.sysfs, usb, "") if usb else Hardware()
-        sysfs = self._sysfs(path)
-        if not sysfs and _sysfs_class(path) and not self.resolve("/sys/class"):
+            return Hardware(usb.sysfs, usb) if usb else Hardware()
+        sysfs = device_files.folder_of(self, path)
+        if not sysfs:
             return self._among_usb_nodes(path)
-        usb = usb_bus.owner(self, sysfs)
-        if not usb:
-            return Hardware(sysfs)
-        name = posixpath.basename(sysfs)
-        roles = (node.role for node in usb_bus.nodes(self, usb) if posixpath.basename(node.path) == name)
-        return Hardware(sysfs, usb, next(roles, None))
+        usb = self._usb_owner(sysfs)
+        node = self._usb_node(usb, sysfs) if usb else None
+        return Hardware(sysfs, usb, node, disks.serial(self, sysfs) if disks.is_disk(sysfs) else "")
+
+    def _usb_owner(self, sysfs: str) -> UsbDevice | None:
+        folder = usb_bus.owner_folder(sysfs)
+        if folder and folder not in self._usb_devices and (usb := usb_bus.read_device(self, folder)):
+            self._usb_devices[folder] = usb
+        return self._usb_devices.get(folder)
+
+    def _usb_node(self, usb: UsbDevice, sysfs: str) -> UsbNode | None:
+        if all(node.sysfs != sysfs for node in self._usb_nodes.get(usb.sysfs, ())):
+            self._usb_nodes.pop(usb.sysfs, None)  # It may have been made since this scan listed them.
+        return next((node for node in self.usb_nodes(usb) if node.sysfs == sysfs), None)
 
     def _among_usb_nodes(self, path: str) -> Hardware:
         """A tree that was copied in part, or made by hand, has no link from a file to its device."""
-        nodes = ((usb, node) for usb in self.usb.devices for node in usb_bus.nodes(self, usb))
-        return next((Hardware(usb.sysfs, usb, node.role) for usb, node in nodes if node.path == path), Hardware())
+        if not conventions.is_usual(path) or self.resolve("/sys/class"):
+            return Hardware()
+        nodes = ((usb, node) for usb in self.usb.devices for node in self.usb_nodes(usb))
+        return next((Hardware(node.sysfs, usb, node) for usb, node in nodes if node.path == path), Hardware())
 
     def _on_bus(self, path: str) -> UsbDevice | None:
         if usb := self.usb.with_file(path):
@@ -146,27 +207,3 @@ class Host(FileTree):
         if not (usb := bus.with_file(path)) and bus.errors:
             raise bus.errors[0]
         return usb
-
-    def _sysfs(self, path: str) -> str:
-        """By name where the name tells the class, since all the files of a generated tree have one number."""
-        status = self.stat(path)
-        if not status or stat.S_ISDIR(status.st_mode):
-            return ""
-        if sysfs_class := _sysfs_class(path):
-            link = f"/sys/class/{sysfs_class}/{posixpath.basename(path)}"
-        elif number := _number(status):
-            link = f"/sys/dev/{'block' if stat.S_ISBLK(status.st_mode) else 'char'}/{number}"
-        else:
-            return ""
-        return self.resolve(link) or ""
-
-
-def _sysfs_class(path: str) -> str:
-    folder, name = posixpath.split(path)
-    classes = (kind.sysfs_class for kind in NODE_KINDS if kind.folder == folder and kind.pattern.fullmatch(name))
-    return next(classes, "drm" if folder == "/dev/dri" else "")
-
-
-def _number(status: os.stat_result) -> str:
-    is_device = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
-    return f"{os.major(status.st_rdev)}:{os.minor(status.st_rdev)}" if is_device else ""

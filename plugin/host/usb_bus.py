@@ -2,41 +2,23 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from plugin.host import device_files, usb_roles
 from plugin.host.filetree import FileTree
+from plugin.host.usb_roles import UsbNode
 from plugin.model.errors import UnreadableError
 
 DEVICES = "/sys/bus/usb/devices"
+BUS_FILES = "/dev/bus/usb/"
 
-_PORT = re.compile(r"\d+-[\d.]+")
-_INTERFACE = re.compile(r"(?P<device>.*/(?P<port>\d+-[\d.]+))/(?P=port):\d+\.(?P<number>\d+)(?=/)")
-# The deepest node is an input device's: <interface>/<HID device>/input/input7/event4.
-_DEPTH = 4
-
-
-@dataclass(frozen=True)
-class NodeKind:
-    name: str
-    """As in `expose`, where that has a word for it."""
-    pattern: re.Pattern[str]
-    """Of a file's name. Its groups are the parts that stay the same when the kernel renumbers."""
-    sysfs_class: str
-    folder: str = "/dev"
-
-
-NODE_KINDS = (
-    NodeKind("tty", re.compile(r"tty[A-Za-z_]+\d+"), "tty"),
-    NodeKind("hidraw", re.compile(r"(hidraw)\d+"), "hidraw"),
-    NodeKind("video", re.compile(r"(video)\d+"), "video4linux"),
-    NodeKind("input", re.compile(r"(event|js|mouse)\d+"), "input", "/dev/input"),
-    NodeKind("sound", re.compile(r"(control|pcm|midi|hw)C\d+(D\d+[cp]?)?"), "sound", "/dev/snd"),
-    NodeKind("misc", re.compile(r"(lp|hiddev)\d+"), "usbmisc", "/dev/usb"),
-    NodeKind("misc", re.compile(r"(cdc-wdm|usbtmc)\d+"), "usbmisc"),
-)
+# A device's folder lies in those of its hubs. Further down, a chip on an I2C adapter has a name like a port's.
+_DEVICE = re.compile(r"(.*/usb\d+|.*?)(/\d+-[\d.]+)+(?=/|$)")
+_INTERFACE = re.compile(r"\d+-[\d.]+:(?P<configuration>\d+)\.\d+")
+# The devices on a hub or a Bluetooth adapter have their files to themselves, and an endpoint has none.
+_NOT_OWN = re.compile(r"\d+-(\d{1,3}\.)*\d{1,3}|bluetooth|ep_..")
 
 
 @dataclass(frozen=True)
@@ -63,7 +45,7 @@ class UsbDevice:
 
     @property
     def bus_file(self) -> str:
-        return f"/dev/bus/usb/{self.bus:03}/{self.number:03}"
+        return f"{BUS_FILES}{self.bus:03}/{self.number:03}"
 
     @property
     def fingerprint(self) -> str:
@@ -71,13 +53,11 @@ class UsbDevice:
 
 
 @dataclass(frozen=True)
-class UsbNode:
-    """A device file that the driver of one interface has made."""
-
-    path: str
-    kind: str
-    role: str
-    """Tells it from its device's other nodes, whatever their numbers: `if01`, `video-1`. Empty for the first tty."""
+class Interface:
+    sysfs: str
+    configuration: int
+    driver: str
+    """Empty if none is bound. `usbfs` if a program has claimed it, as libusb does."""
 
 
 @dataclass(frozen=True)
@@ -134,52 +114,38 @@ def read_bus(tree: FileTree) -> Bus:
 
 def read_device(tree: FileTree, folder: str) -> UsbDevice | None:
     vendor, product, bus, number = (
-        tree.read(f"{folder}/{name}") or "" for name in ("idVendor", "idProduct", "busnum", "devnum")
+        tree.read(f"{folder}/{name}", constant=True) or "" for name in ("idVendor", "idProduct", "busnum", "devnum")
     )
     if not re.fullmatch("[0-9a-f]{4} [0-9a-f]{4} [0-9]{1,9} [0-9]{1,9}", f"{vendor} {product} {bus} {number}", re.I):
         return None
     return UsbDevice(tree, folder, vendor.lower(), product.lower(), int(bus), int(number))
 
 
-def owner(tree: FileTree, sysfs: str) -> UsbDevice | None:
-    """The device that a folder is, or lies in."""
-    if interface := _INTERFACE.match(sysfs):
-        return read_device(tree, interface["device"])
-    return read_device(tree, sysfs) if _PORT.fullmatch(posixpath.basename(sysfs)) else None
+def owner_folder(sysfs: str) -> str:
+    """That of the USB device which a folder is, or lies in, to judge by the path. Empty if there is none."""
+    match = _DEVICE.match(sysfs)
+    return match[0] if match else ""
 
 
 def nodes(tree: FileTree, device: UsbDevice) -> list[UsbNode]:
-    """By interface, then in the order in which the driver made them."""
-    # A tree without the kernel's links may have an interface beside its device, where the bus lists it.
-    beside = tree.subfolders(DEVICES) if posixpath.dirname(device.sysfs) == DEVICES else []
-    folders = [f"{device.sysfs}/{name}" for name in tree.subfolders(device.sysfs)]
-    folders += [f"{DEVICES}/{name}" for name in beside if name.startswith(f"{device.port}:")]
-    found: dict[str, UsbNode] = {}
-    for folder in sorted(folders, key=_in_number_order):
-        if interface := re.fullmatch(r".*:\d+\.(\d+)", folder):
-            found |= {node.path: node for node in _interface_nodes(tree, folder, int(interface[1]))}
-    return list(found.values())
+    """By interface, then in the order in which the driver made them. The bus file is not among them."""
+    folders = (device.sysfs, *_interfaces_beside(tree, device))
+    files = (file for folder in folders for file in device_files.below(tree, folder, skip=_NOT_OWN.fullmatch))
+    return usb_roles.assign(tree, files)
 
 
-def _interface_nodes(tree: FileTree, folder: str, interface: int) -> Iterator[UsbNode]:
-    stems: list[str] = []
-    for sysfs, kind, name in _node_folders(tree, folder, _DEPTH):
-        stem = "".join(name.groups(""))
-        # Serial ports and cameras say which they are. That holds while their siblings come and go.
-        place = tree.read(f"{sysfs}/port_number") or tree.read(f"{sysfs}/index") or str(stems.count(stem))
-        stems.append(stem)
-        parts = (f"if{interface:02}" if interface else "", stem, place if place != "0" else "")
-        yield UsbNode(f"{kind.folder}/{name[0]}", kind.name, "-".join(filter(None, parts)))
+def interfaces(tree: FileTree, device: UsbDevice) -> list[Interface]:
+    """Those of its present configuration."""
+    folders = [*(f"{device.sysfs}/{name}" for name in tree.subfolders(device.sysfs)), *_interfaces_beside(tree, device)]
+    return [
+        Interface(folder, int(match["configuration"]), tree.link(f"{folder}/driver") or "")
+        for folder in folders
+        if (match := _INTERFACE.fullmatch(posixpath.basename(folder)))
+    ]
 
 
-def _node_folders(tree: FileTree, folder: str, depth: int) -> Iterator[tuple[str, NodeKind, re.Match[str]]]:
-    for name in sorted(tree.subfolders(folder), key=_in_number_order):
-        matches = [(f"{folder}/{name}", kind, match) for kind in NODE_KINDS if (match := kind.pattern.fullmatch(name))]
-        if matches:
-            yield matches[0]
-        elif depth > 1 and not name.startswith(("power", "ep_")):
-            yield from _node_folders(tree, f"{folder}/{name}", depth - 1)
-
-
-def _in_number_order(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(10), name)
+def _interfaces_beside(tree: FileTree, device: UsbDevice) -> list[str]:
+    """A tree without the kernel's links may have an interface beside its device, where the bus lists it."""
+    names = tree.subfolders(DEVICES) if posixpath.dirname(device.sysfs) == DEVICES else []
+    own = (name for name in names if name.startswith(f"{device.port}:"))
+    return [f"{DEVICES}/{name}" for name in sorted(own, key=device_files.in_number_order)]

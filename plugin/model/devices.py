@@ -1,12 +1,15 @@
 """Devices, and the files that a container gets with each."""
 
 import hashlib
+import re
 import sys
 
 from core.kube.meta import Struct
 
 # The kubelet takes 63 characters, and a share adds up to `#49999`.
 MAX_ID_LENGTH = 57
+
+_PARTITION = re.compile(r"(?P<disk>/dev/(?:[shv]|xv)d[a-z]+(?=\d)|/dev/.*\d(?=p))p?\d+")
 
 
 class File(Struct, frozen=True):
@@ -31,6 +34,11 @@ class File(Struct, frozen=True):
     def key(self) -> tuple[str, str]:
         """What a container that was given this file can open."""
         return self.host, self.number
+
+    @property
+    def is_bus_file(self) -> bool:
+        """Whether it is the file of a whole USB device, which libusb opens."""
+        return self.host.startswith("/dev/bus/usb/") and bool(self.behind)
 
 
 class Variable(Struct, frozen=True):
@@ -64,11 +72,36 @@ class Device(Struct, frozen=True):
     variables: tuple[Variable, ...] = ()
     env: dict[str, str] = {}
     """Variables that a container gets as they are."""
+    earlier_id: str = ""
+    """The id that release 0.1 gave it, if that was another."""
+
+    @property
+    def has_bus_file(self) -> bool:
+        return any(file.is_bus_file for file in self.files)
+
+    @property
+    def detachable(self) -> tuple[File, ...]:
+        """The files that its holder can make go, and come back under other numbers, through another of its files.
+
+        A USB device's bus file can detach the drivers that make the rest, and a disk can be partitioned anew.
+        """
+        if len(self.files) < 2:
+            return ()
+        units = tuple(f"{file.behind} " for file in self.files if file.is_bus_file)
+        paths = {file.host for file in self.files}
+        return tuple(
+            file
+            for file in self.files
+            if (not file.is_bus_file and f"{file.behind} ".startswith(units))
+            or ((partition := _PARTITION.fullmatch(file.host)) and partition["disk"] in paths)
+        )
 
     @property
     def own_files(self) -> tuple[File, ...]:
         """The files that show whether it is still there."""
-        return tuple(file for file in self.files if file.essential) or self.files
+        detachable = self.detachable
+        lasting = tuple(file for file in self.files if file not in detachable) if detachable else self.files
+        return tuple(file for file in lasting if file.essential) or lasting
 
     def share_ids(self) -> list[str]:
         """The first is the plain id, so that CPU ids are numbers and a changed `count` keeps the ids in use."""
@@ -80,7 +113,9 @@ class Device(Struct, frozen=True):
         return share.partition("#")[0] == self.id
 
     def legacy_ids(self) -> list[str]:
+        """The ids under which generic-device-plugin or release 0.1 may have handed out its shares."""
         texts = (f"{share}{paths}" for paths in self.legacy_paths for share in range(self.shares))
-        return [
+        hashed = [
             hashlib.sha1(text.encode(errors="surrogateescape"), usedforsecurity=False).hexdigest() for text in texts
         ]
+        return hashed + (Device(self.earlier_id, shares=self.shares).share_ids() if self.earlier_id else [])

@@ -1,14 +1,36 @@
 """Mistakes in a `usb` group."""
 
+import re
 from collections.abc import Iterator
 
-from core.apis.devicepool import Group
+from core.apis.devicepool import Group, UsbSelector
 from core.apis.validation import Problem, check_hex
+
+# A bus, and the port of each hub on the way. `usb1` is the root hub of bus 1.
+_PORT = re.compile(r"[1-9][0-9]{0,2}-[1-9][0-9]{0,2}(\.[1-9][0-9]{0,2}){0,6}|usb[1-9][0-9]{0,2}")
+_CLASS = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
 
 
 def check(group: Group) -> Iterator[Problem]:
     for index, entry in enumerate(group.usb):
-        yield from check_hex(entry.vendor, "usb", index, "vendor")
-        yield from check_hex(entry.product, "usb", index, "product")
-        if entry.mount_path and not entry.mount_path.startswith("/"):
-            yield Problem(("usb", index, "mountPath"), f"{entry.mount_path!r} is not absolute: start it with /")
+        yield from (problem.under("usb", index) for problem in _check_entry(entry))
+
+
+def exposed(selector: UsbSelector) -> list[str]:
+    """The classes to hand over, each once. The kernel's name for the class of the bus file is `usb`."""
+    return list(dict.fromkeys("bus" if name == "usb" else name for name in selector.expose)) or ["bus"]
+
+
+def _check_entry(entry: UsbSelector) -> Iterator[Problem]:
+    for field, text in (("vendor", entry.vendor), ("product", entry.product)):
+        if text or not entry.port:
+            yield from check_hex(text, field)
+    if entry.port and not _PORT.fullmatch(entry.port.strip()):
+        fix = 'write it as `devwarden devices -o wide` or `devwarden check` shows it, like "1-2" or "1-2.3"'
+        yield Problem(("port",), f"{entry.port!r} is not a port: {fix}")
+    for index, name in enumerate(entry.expose):
+        if not _CLASS.fullmatch(name):
+            fix = "write one name from /sys/class in each entry, such as `tty` or `dvb`, or write `bus`"
+            yield Problem(("expose", index), f"{name!r} is not a class of device files: {fix}")
+    if entry.mount_path and not entry.mount_path.startswith("/"):
+        yield Problem(("mountPath",), f"{entry.mount_path!r} is not absolute: start it with /")
