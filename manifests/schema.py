@@ -29,7 +29,7 @@ def _schema(info: types.Type) -> Schema:
             # The API server checks a null against the enum and refuses it. Not nullable, it drops the null.
             return schema if "enum" in schema else schema | {"nullable": True}
         case types.UnionType(types=(types.StrType(), types.IntType()) | (types.IntType(), types.StrType())):
-            return {"type": "string"}
+            return {"x-kubernetes-int-or-string": True}
         case types.VarTupleType():
             return {"type": "array", "items": _schema(info.item_type)}
         case types.DictType():

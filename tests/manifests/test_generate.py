@@ -37,7 +37,7 @@ def test_a_schema_has_wire_names_and_describes_defaults_without_declaring_them()
 
 def test_a_type_with_no_structural_schema_is_refused():
     class Odd(Struct, frozen=True):
-        amount: int | str
+        amount: bool | str
 
     with pytest.raises(TypeError, match="cannot hold"):
         schema_of(Odd)

@@ -222,7 +222,7 @@ spec:
                             type: string
                             description: As in `"0000:03:00.0"`, or on a board `fb000000.gpu`.
                           minMemory:
-                            type: string
+                            x-kubernetes-int-or-string: true
                             description: 'The least memory of its own that it must have: `16Gi`.'
                     cpus:
                       type: object
@@ -660,7 +660,7 @@ spec:
                                 type: string
                                 description: As in `"0000:03:00.0"`, or on a board `fb000000.gpu`.
                               minMemory:
-                                type: string
+                                x-kubernetes-int-or-string: true
                                 description: 'The least memory of its own that it must have: `16Gi`.'
                         cpus:
                           type: object
