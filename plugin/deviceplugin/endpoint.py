@@ -97,7 +97,7 @@ class Endpoint:
             try:
                 if not accepts(self._kubelet):
                     self._say(f"the kubelet is not listening on {self._kubelet}")
-                elif clear_sockets(self._directory, self._stem) or await asyncio.to_thread(self._foreign_ids, set()):
+                elif await asyncio.to_thread(self._has_rival):
                     self._say(_RIVAL)
                     pause = _CHECK_SECONDS
                 else:
@@ -157,6 +157,9 @@ class Endpoint:
             period = _CHECK_SECONDS if self.reason else _SERVING_CHECK_SECONDS
             # On the same beat as the other pools, so that the process wakes once for all.
             await self._wake.sleep(period - time.monotonic() % period)
+
+    def _has_rival(self) -> bool:
+        return clear_sockets(self._directory, self._stem) or bool(self._foreign_ids(set()))
 
     def _foreign_ids(self, ours: set[str]) -> set[str]:
         """A plugin's devices all turn unhealthy when it goes, so healthy ones that are not ours are a rival's."""

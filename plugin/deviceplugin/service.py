@@ -60,7 +60,7 @@ class Service(DevicePluginServicer):
         return OPTIONS
 
     async def ListAndWatch(self, request: pb.Empty, context: Context) -> AsyncIterator[pb.ListAndWatchResponse]:
-        context.add_done_callback(self._stream_ended)
+        context.add_done_callback(self._stream_ended)  # type: ignore[arg-type]  # The stubs ask for a class.
         self._streams.append(changed := Wakeup())
         sent, removal = None, DelayedRemoval()
         while True:
