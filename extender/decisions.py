@@ -1,5 +1,6 @@
 """Which nodes a pod must not go to, and which of the others suit it best."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import filterfalse, repeat
 from operator import add
@@ -7,30 +8,53 @@ from operator import add
 from core.catalog.pools import Catalog
 from core.names import REFUSAL_PREFIX
 from core.scheduling import numa
-from core.scheduling.fit import Demand
+from core.scheduling.fit import BEING_PLACED, JUST_REJECTED, Demand
+from extender.assumed import AssumedPod
 from extender.index import MAX_SCORE, Index
 
 
-def unfit(names: Sequence[str], demand: Demand, index: Index) -> dict[str, str]:
-    """The nodes that cannot serve the pod whoever is preempted, each with its reason.
-
-    The index passes most nodes at once, and only the others are checked in full.
-    """
-    refused: dict[str, str] = {}
+def doubtful(names: Sequence[str], demand: Demand, index: Index) -> list[str]:
+    """The index passes most nodes at once. These are the others, which must be checked in full."""
+    found: dict[str, None] = {}
     for resource, wanted in demand.items():
-        if refused:
-            names = list(filterfalse(refused.__contains__, names))
-        for name in _short_of(wanted, names, index.usable(resource)):
-            state = index.states.get(name)
-            if reason := state.unavailable_reason(demand) if state else "the node is not known yet":
-                refused[name] = REFUSAL_PREFIX + reason
+        found |= dict.fromkeys(_short_of(wanted, names, index.room(resource)))
+    return list(found)
+
+
+def _short_of(wanted: int, names: Sequence[str], room: Mapping[str, int]) -> Iterable[str]:
+    if wanted == 1:  # As most pods do. Every node with room has one, and this loop runs in C.
+        return filterfalse(room.__contains__, names)
+    return [name for name in names if room.get(name, 0) < wanted]
+
+
+def unfit(names: Sequence[str], demand: Demand, index: Index) -> dict[str, str]:
+    """The nodes that cannot serve the pod whoever is preempted, each with its reason."""
+    reasons = ((name, _unfit_reason(name, demand, index)) for name in names)
+    return {name: REFUSAL_PREFIX + reason for name, reason in reasons if reason}
+
+
+def _unfit_reason(name: str, demand: Demand, index: Index) -> str:
+    if not (state := index.states.get(name)):
+        return "the node is not known yet" if demand else ""
+    if reason := state.api_reason(demand) or state.unavailable_reason(demand):
+        return reason
+    return JUST_REJECTED if any(index.rejections.recent(name, resource) for resource in demand) else ""
+
+
+def full(names: Iterable[str], demand: Demand, index: Index) -> dict[str, str]:
+    """The nodes whose free shares do not cover the pod, until a holder leaves."""
+    reasons = ((name, state.shortage_reason(demand)) for name in names if (state := index.states.get(name)))
+    return {name: REFUSAL_PREFIX + reason for name, reason in reasons if reason}
+
+
+def promised(names: Sequence[str], demand: Demand, others: Sequence[AssumedPod], index: Index) -> dict[str, str]:
+    """The nodes that would be full if the pods that are being bound all went there."""
+    refused = {}
+    for name in frozenset().union(*(pod.nodes for pod in others)).intersection(names) if others else ():
+        assumed = sum((pod.demand for pod in others if name in pod.nodes), Counter())
+        if (state := index.states.get(name)) and state.shortage_reason(demand, assumed):
+            refused[name] = REFUSAL_PREFIX + BEING_PLACED
     return refused
-
-
-def _short_of(wanted: int, names: Sequence[str], usable: Mapping[str, int]) -> Iterable[str]:
-    if wanted == 1:  # As most pods do. Every usable node has one, and this loop runs in C.
-        return filterfalse(usable.__contains__, names)
-    return [name for name in names if usable.get(name, 0) < wanted]
 
 
 def misaligned(names: Sequence[str], demand: Demand, catalog: Catalog, index: Index) -> dict[str, str]:

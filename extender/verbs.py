@@ -1,6 +1,7 @@
 """filter, prioritize and preempt, answered from memory. Out of touch with the cluster, each is an error."""
 
 from collections.abc import Callable
+from itertools import filterfalse
 
 from msgspec.structs import replace
 from prometheus_client import Counter
@@ -8,6 +9,7 @@ from werkzeug.exceptions import ServiceUnavailable
 
 from core.catalog.pools import LiveCatalog
 from core.names import REFUSAL_PREFIX
+from core.scheduling.fit import counted_demand
 from extender import decisions, wire
 from extender.index import Index
 
@@ -27,22 +29,28 @@ class Verbs:
             # On an error the scheduler skips an ignorable extender, or else retries. A refusal would park the pod.
             _FILTERS.labels("stale").inc()
             return wire.Filtered(error=_STALE)
-        catalog, names = self._catalog.current, request.names()
-        demand = catalog.pooled(request.pod.spec.demand)
-        unfit = decisions.unfit(names, demand, self._index)
-        misaligned = decisions.misaligned(names, demand, catalog, self._index)
-        misaligned = {name: reason for name, reason in misaligned.items() if name not in unfit}
-        _FILTERS.labels("passed" if len(unfit) + len(misaligned) < len(names) else "none").inc()
-        _REFUSED.labels("health").inc(len(unfit))
-        _REFUSED.labels("numa").inc(len(misaligned))
-        passing = wire.passing(request, names, unfit | misaligned)
-        return replace(passing, failed_nodes=misaligned, failed_and_unresolvable_nodes=unfit)
+        catalog, index, pod, names = self._catalog.current, self._index, request.pod, request.names()
+        demand = counted_demand(pod.spec, catalog)
+        # Before the nodes are looked at, so that a pod that is bound meanwhile is counted one way or the other.
+        others = index.assumed.others(pod.metadata.uid)
+        doubtful = decisions.doubtful(names, demand, index)
+        unfit = decisions.unfit(doubtful, demand, index)
+        full = decisions.promised(names, demand, others, index)
+        full |= decisions.full(filterfalse(unfit.__contains__, doubtful), demand, index)
+        # The report may still name the pod's victims. Refused there, it would preempt others on another node.
+        full.pop(pod.status.nominated_node_name, None)
+        misaligned = decisions.misaligned(names, demand, catalog, index)
+        failed = {name: reason for name, reason in (misaligned | full).items() if name not in unfit}
+        refused = unfit | failed
+        index.assumed.passed(pod.metadata.uid, names, refused)
+        _count(len(names), len(unfit), len(failed.keys() & full.keys()), len(refused))
+        return replace(wire.passing(request, names, refused), failed_nodes=failed, failed_and_unresolvable_nodes=unfit)
 
     def prioritize(self, body: bytes) -> list[wire.HostScore]:
         request = wire.candidates(body)
         self._require_fresh()
         catalog, names = self._catalog.current, request.names()
-        demand = catalog.pooled(request.pod.spec.demand)
+        demand = counted_demand(request.pod.spec, catalog)
         return wire.ranking(names, decisions.scores(names, demand, catalog, self._index))
 
     def preempt(self, body: bytes) -> wire.Preempted:
@@ -50,7 +58,7 @@ class Verbs:
         request = wire.preemption(body)
         self._require_fresh()
         victims = request.victims()
-        unfit = decisions.unfit(list(victims), self._catalog.current.pooled(request.pod.spec.demand), self._index)
+        unfit = decisions.unfit(list(victims), counted_demand(request.pod.spec, self._catalog.current), self._index)
         # The scheduler fails the whole call over a node without victims.
         return wire.Preempted({name: chosen for name, chosen in victims.items() if chosen.pods and name not in unfit})
 
@@ -58,3 +66,9 @@ class Verbs:
         """These two replies have no field for an error."""
         if not self._fresh():
             raise ServiceUnavailable(_STALE)
+
+
+def _count(candidates: int, unfit: int, full: int, refused: int) -> None:
+    _FILTERS.labels("passed" if refused < candidates else "none").inc()
+    for cause, nodes in (("health", unfit), ("full", full), ("numa", refused - unfit - full)):
+        _REFUSED.labels(cause).inc(nodes)

@@ -32,15 +32,20 @@ class _Message(msgspec.Struct, frozen=True, rename="pascal", omit_defaults=True)
 
 class _Identity(Struct, frozen=True):
     name: _Name = ""
-    uid: str = ""
+    uid: _Name = ""
 
 
 class _Named(Struct, frozen=True):
     metadata: _Identity = _Identity()
 
 
-class _Pod(Struct, frozen=True):
+class _Nomination(Struct, frozen=True):
+    nominated_node_name: str = ""
+
+
+class Pod(_Named, frozen=True):
     spec: PodSpec = PodSpec()
+    status: _Nomination = _Nomination()
 
 
 class NodeList(Struct, frozen=True):
@@ -50,7 +55,7 @@ class NodeList(Struct, frozen=True):
 class Candidates(_Message, frozen=True):
     """The request of filter and prioritize."""
 
-    pod: _Pod
+    pod: Pod
     nodes: NodeList | None = None
     node_names: list[_Name] | None = None
 
@@ -74,7 +79,7 @@ def candidates(body: bytes) -> Candidates:
     whole = parts.nodes.items or () if parts.nodes else ()
     _limit_nodes(max(len(whole), bytes(parts.node_names).count(b",") + 1))
     names = msgspec.json.decode(parts.node_names, type=list[_Name] | None)
-    return Candidates(msgspec.json.decode(parts.pod, type=_Pod), parts.nodes, names)
+    return Candidates(msgspec.json.decode(parts.pod, type=Pod), parts.nodes, names)
 
 
 class Filtered(_Message, frozen=True):
@@ -105,7 +110,7 @@ class _Victims(_Message, frozen=True):
 
 
 class Preemption(_Message, frozen=True):
-    pod: _Pod
+    pod: Pod
     node_name_to_victims: dict[_Name, _Victims] | None = None
     node_name_to_meta_victims: dict[_Name, MetaVictims] | None = None
 

@@ -28,6 +28,8 @@ def own_scheduler_config(cluster_ip: str, ca_bundle: bytes) -> Manifest:
         "urlPrefix": f"https://[{cluster_ip}]" if ":" in cluster_ip else f"https://{cluster_ip}",
         "enableHTTPS": True,
         "tlsConfig": {"serverName": f"devwarden-extender.{NAMESPACE}.svc", "caData": b64encode(ca_bundle).decode()},
+        # The cluster's scheduler must not depend on a Service that may have been removed.
+        "ignorable": True,
         "managedResources": [{"name": MANAGED_RESOURCE}],
     }
     shared = {field: bundled[field] for field in ("apiVersion", "kind", "percentageOfNodesToScore")}

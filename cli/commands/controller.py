@@ -18,7 +18,7 @@ from cli import options
     "--raise-allocatable/--no-raise-allocatable",
     default=True,
     show_default=True,
-    help="Show a new device in its Node at once, ahead of the kubelet's 10 s period.",
+    help="Show in its Node at once that a device has come or gone, ahead of the kubelet's 10 s period.",
 )
 @click.option(
     "--rename-vm-devices/--no-rename-vm-devices",

@@ -1,14 +1,16 @@
-"""Shows a new device in its Node at once. The kubelet would take up to 10 s, and pods would wait that long.
+"""Shows in a Node at once that a device has come or gone. The kubelet would take up to 10 s.
 
-It goes upwards only, once for each report that a serving agent has just made, and never from a report
-found in a list. The kubelet stays the owner: its next update overwrites this with the same number.
+Pods would wait that long either way, since the extender refuses a node that counts a device too many. It writes once
+for each change that a serving agent has just reported, and never from a report found in a list. The kubelet stays the
+owner: its next update overwrites this with the same number.
 """
 
 import time
+from collections.abc import Iterable
 
 from controller.cluster import Cluster
 from core.apis.nodedevices import NodeDevices, ResourceReport
-from core.kube.nodes import NODES, Node
+from core.kube.nodes import NODES
 
 # Covers a new agent's pod turning Ready. After that, the kubelet is about to speak for itself.
 _FRESH_SECONDS = 5.0
@@ -23,21 +25,21 @@ class AllocatableReconciler:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._queue = cluster.queue("allocatable", self.reconcile)
-        self._increases: dict[str, dict[str, float]] = {}
-        """By node and resource: when a rise was reported."""
+        self._changes: dict[str, dict[str, float]] = {}
+        """By node and resource: when a change was reported."""
         cluster.reports.subscribe(self._report_changed)
 
     def reconcile(self, name: str) -> float | None:
         cluster, since = self._cluster, time.monotonic() - _FRESH_SECONDS
-        node, report = cluster.nodes.get(name), cluster.reports.get(name)
-        if cluster.stale_report_reason(name) and any(at > since for at in list(self._increases.get(name, {}).values())):
+        if cluster.stale_report_reason(name) and any(at > since for at in list(self._changes.get(name, {}).values())):
             return 0.2
-        risen = {resource for resource, at in list(self._increases.pop(name, {}).items()) if at > since}
-        if not (node and report):
+        changed = {resource for resource, at in list(self._changes.pop(name, {}).items()) if at > since}
+        if not (report := cluster.reports.get(name)):
             return None
         pools = cluster.catalog.current.pools
-        ours = [r for r in report.status.resources if r.resource in risen & pools.keys()]
-        if status := raised_status(node, [r for r in ours if not pools[r.resource].spec.external]):
+        ours = [r for r in report.status.resources if r.resource in changed & pools.keys()]
+        # Whatever the cached Node says: it may not show the write before this one yet.
+        if status := node_status(r for r in ours if not pools[r.resource].spec.external):
             cluster.api.patch(NODES, name, {"status": status}, "status")
         return None
 
@@ -45,20 +47,30 @@ class AllocatableReconciler:
         if not (old and new and self._cluster.reports.fresh):
             return
         for report in new.status.resources:
-            if _offered(report) > _offered(old.resource(report.resource)):
-                self._increases.setdefault(new.metadata.name, {})[report.resource] = time.monotonic()
+            if has_changed(old.resource(report.resource), report):
+                self._changes.setdefault(new.metadata.name, {})[report.resource] = time.monotonic()
                 self._queue.add(new.metadata.name)
 
 
-def raised_status(node: Node, reports: list[ResourceReport]) -> dict[str, dict[str, str]]:
-    behind = [report for report in reports if _offered(report) > node.allocatable(report.resource)]
-    if not behind:
+def has_changed(old: ResourceReport | None, new: ResourceReport) -> bool:
+    return _is_known(new) and _listed(new)[0] != (_listed(old)[0] if old else 0)
+
+
+def node_status(reports: Iterable[ResourceReport]) -> dict[str, dict[str, str]]:
+    listed = {report.resource: _listed(report) for report in reports if _is_known(report)}
+    if not listed:
         return {}
     return {
-        "allocatable": {report.resource: str(report.healthy) for report in behind},
-        "capacity": {report.resource: str(report.total) for report in behind},
+        "allocatable": {resource: str(healthy) for resource, (healthy, _) in listed.items()},
+        "capacity": {resource: str(total) for resource, (_, total) in listed.items()},
     }
 
 
-def _offered(report: ResourceReport | None) -> int:
-    return report.healthy if report and report.serving else 0
+def _is_known(report: ResourceReport) -> bool:
+    """A resource that the agent does not serve may be another plugin's."""
+    return report.serving or report.api == "DRA"
+
+
+def _listed(report: ResourceReport) -> tuple[int, int]:
+    """The shares that the kubelet has through the device plugin API: the healthy ones, and all."""
+    return (report.healthy, report.total) if report.serving and report.api != "DRA" else (0, 0)

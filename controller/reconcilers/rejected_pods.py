@@ -1,6 +1,6 @@
 """Clears away pods that a kubelet rejected over one of our resources, as it does with all of them after a reboot.
 
-Such a pod is Failed for good and its controller has already replaced it.
+Such a pod is Failed for good. Most owners have replaced it already, but a DaemonSet backs off until it is gone.
 """
 
 from functools import partial
@@ -10,6 +10,12 @@ from prometheus_client import Counter
 from controller.cluster import Cluster
 from core.catalog.pools import Catalog
 from core.kube.pods import PODS, Pod
+from core.scheduling.rejections import is_rejected_over_a_pool
+
+_NO_OWNER = (
+    "The kubelet has rejected this pod for good, and it has no owner to replace it: create it again. "
+    "A Deployment's pod is replaced at once, and a pod of a pool with `api: DRA` is never rejected"
+)
 
 _CLEARED = Counter("devwarden_rejects_cleared", "Pods that a kubelet rejected, and that were deleted.")
 
@@ -30,8 +36,10 @@ def register(cluster: Cluster) -> None:
 
 
 def reconcile(cluster: Cluster, key: str) -> None:
-    pod = cluster.pods.get(key)
-    if not (pod and is_collectable(pod, cluster.catalog.current)):
+    pod, catalog = cluster.pods.get(key), cluster.catalog.current
+    if pod and is_abandoned(pod, catalog):
+        cluster.events.record(PODS, pod, "RejectedPod", _NO_OWNER)
+    if not (pod and is_collectable(pod, catalog)):
         return
     if cluster.settings.dry_run:
         cluster.events.record(PODS, pod, "RejectedPod", "This pod would be deleted, but for --dry-run", warning=False)
@@ -41,18 +49,13 @@ def reconcile(cluster: Cluster, key: str) -> None:
 
 
 def is_collectable(pod: Pod, catalog: Catalog) -> bool:
-    metadata, status = pod.metadata, pod.status
-    if status.phase != "Failed" or metadata.deletion_timestamp or not metadata.controller or pod.mirror:
+    metadata = pod.metadata
+    if metadata.deletion_timestamp or not metadata.controller or pod.mirror:
         return False
     # A Job lifts its finalizer once it has counted the pod. KubeVirt reads the VM's fate from its pod.
-    if metadata.finalizers or pod.virtual_machine:
-        return False
-    pools = {name: catalog.find(name) for name in pod.spec.demand}
-    ours = {
-        name for name, pool in pools.items() if pool and (not pool.spec.external or pool.spec.loss_action == "Evict")
-    }
-    if status.reason != "UnexpectedAdmissionError":
-        return status.reason in {f"OutOf{name}" for name in ours}
-    words = {word.rstrip(".,:;") for word in status.message.split()}
-    # When the plugin does not answer, the kubelet's message names no resource.
-    return bool(ours & words) or ("rpc error" in status.message and ours == pools.keys())
+    return not (metadata.finalizers or pod.virtual_machine) and is_rejected_over_a_pool(pod, catalog)
+
+
+def is_abandoned(pod: Pod, catalog: Catalog) -> bool:
+    """To make it anew would take the right to create any pod in the cluster, which the controller does not have."""
+    return not (pod.metadata.controller or pod.metadata.deletion_timestamp) and is_rejected_over_a_pool(pod, catalog)

@@ -8,6 +8,8 @@ rules:
   - {apiGroups: [devwarden.io], resources: [devicepools, nodedevices], verbs: [list, watch]}
   - {apiGroups: [devwarden.io], resources: [powerconfigs, powerprofiles], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  # The agents' pods, and the device pods that are on their way to a node or were rejected by it.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -15,25 +17,5 @@ metadata:
   name: devwarden-extender
   labels: {app.kubernetes.io/name: devwarden, app.kubernetes.io/component: extender}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: devwarden-extender}
-subjects:
-  - {kind: ServiceAccount, name: devwarden-scheduler, namespace: devwarden-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: devwarden-extender
-  namespace: devwarden-system
-  labels: {app.kubernetes.io/name: devwarden, app.kubernetes.io/component: extender}
-rules:
-  # A report counts only while its agent's pod is Ready.
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: devwarden-extender
-  namespace: devwarden-system
-  labels: {app.kubernetes.io/name: devwarden, app.kubernetes.io/component: extender}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: devwarden-extender}
 subjects:
   - {kind: ServiceAccount, name: devwarden-scheduler, namespace: devwarden-system}

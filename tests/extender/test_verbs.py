@@ -1,48 +1,16 @@
 import json
-from types import SimpleNamespace
 
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from core.apis.devicepool import CpuSelector, Group, PoolSpec
-from core.catalog.pools import Catalog, Pool
-from core.kube.cache import Caches
-from extender.index import Index, Report
-from extender.main import application
-from tests import builders
+from core.catalog.pools import Pool
 from tests.builders import container, resource
+from tests.extender.harness import Extender
 from tests.serving import damaged, seeded
 
 ZIGBEE, TUN, CORES = "devwarden.io/zigbee", "devwarden.io/tun", "devwarden.io/cores"
-
-
-class Extender:
-    def __init__(self, *pools):
-        pools = (builders.pool("zigbee"), builders.pool("tun", placement="Pack"), *pools)
-        catalog = SimpleNamespace(current=Catalog({pool.resource: pool for pool in pools}))
-        self.index, self.fresh = Index(Caches()), True
-        self.client = application(catalog, self.index, lambda: self.fresh).test_client()
-
-    def add(self, name, *resources, allocatable=None, boot_id=builders.BOOT_ID):
-        allocatable = allocatable or {each["resource"]: each["healthy"] for each in resources}
-        self.index.nodes.put(name, builders.node(name, allocatable))
-        self.index.agents.put(f"default/{name}", builders.pod(name, node=name))
-        report = msgspec.json.encode(builders.report(name, *resources, boot_id=boot_id))
-        self.index.reports.put(name, msgspec.json.decode(report, type=Report))
-
-    def call(self, verb, limits, **arguments):
-        return self.client.post(f"/{verb}", json={"Pod": {"spec": {"containers": [container(limits)]}}, **arguments})
-
-    def filter(self, limits, *names):
-        return self.call("filter", limits, Nodes=None, NodeNames=names).json
-
-    def scores(self, limits, *names):
-        reply = self.call("prioritize", limits, Nodes=None, NodeNames=names).json
-        named = {each["Host"]: each["Score"] for each in reply}
-        assert named.keys() <= set(names)
-        return [named.get(name, 0) for name in names]
 
 
 @pytest.fixture
@@ -64,6 +32,8 @@ def nodes(*names):
         (resource(healthy=0, total=2), {"allocatable": {ZIGBEE: 2}}, f"too few {ZIGBEE} devices are healthy"),
         (resource(healthy=1, total=2), {}, f"too few {ZIGBEE} devices are healthy"),
         (resource(healthy=3), {"allocatable": {ZIGBEE: 4}}, f"allocatable still counts a {ZIGBEE} device that is gone"),
+        (resource(healthy=1, total=2, withheld=1), {}, f"the {ZIGBEE} devices are held through another pool"),
+        (resource(healthy=2, api="DRA"), {}, f"{ZIGBEE} is served through DRA, and the pod has no claim"),
         (resource(healthy=2, serving=False), {}, f"{ZIGBEE} is not being served to the kubelet"),
         (resource(healthy=2), {"boot_id": "earlier"}, "the agent has not reported since the node started"),
     ],
@@ -93,11 +63,6 @@ def test_the_answer_follows_each_watch(extender, cache, key, reason):
     assert (reply["NodeNames"], reply["FailedAndUnresolvableNodes"]) == ([], {"good": f"devwarden: {reason}"})
     cache.put(key, before)
     assert extender.filter({ZIGBEE: "1"}, "good")["NodeNames"] == ["good"]
-
-
-def test_counting_what_is_free_is_left_to_the_scheduler(extender):
-    extender.add("full", resource(used=1))
-    assert extender.filter({ZIGBEE: "1"}, "full")["NodeNames"] == ["full"]
 
 
 def test_a_node_must_serve_each_of_the_pods_pools(extender):

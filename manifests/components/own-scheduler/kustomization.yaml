@@ -9,7 +9,7 @@ patches:
       $patch: delete
       kind: Any
       metadata: {name: any}
-  - target: {kind: "(Cluster)?RoleBinding", name: devwarden-extender}
+  - target: {kind: ClusterRoleBinding, name: devwarden-extender}
     patch: |
       - {op: replace, path: /subjects/0/name, value: devwarden-extender}
   - target: {kind: Deployment, name: devwarden-webhook}

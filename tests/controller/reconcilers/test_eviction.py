@@ -6,16 +6,13 @@ import pytest
 
 from controller.attempts import attempt_each
 from controller.cluster import Cluster, Settings
-from controller.reconcilers.allocatable import raised_status
 from controller.reconcilers.eviction.objections import objections
 from controller.reconcilers.eviction.rate_limit import RateLimiter
 from controller.reconcilers.eviction.reconciler import EvictionReconciler
 from controller.reconcilers.eviction.request import Outcome, read_refusal
-from controller.reconcilers.rejected_pods import is_collectable
 from controller.serial_index import SerialIndex
 from core.kube.client import ApiError
-from core.kube.pods import MIRROR_ANNOTATION
-from tests.builders import catalog, device_pool, node, pod, pool, report, resource
+from tests.builders import device_pool, node, pod, pool, report, resource
 
 NAME = "devwarden.io/zigbee"
 VMI = {"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstance", "name": "vm", "controller": True}
@@ -195,35 +192,6 @@ def test_one_refused_pod_holds_up_no_other_but_an_outage_ends_the_round(code, at
     with pytest.raises(ApiError):
         attempt_each("abc", act)
     assert seen == attempted
-
-
-@pytest.mark.parametrize(
-    ("reason", "message", "fields", "expected"),
-    [
-        ("UnexpectedAdmissionError", f"cannot allocate unhealthy devices {NAME}, which is unexpected", {}, True),
-        (f"OutOf{NAME}", "", {}, True),
-        ("UnexpectedAdmissionError", "Allocate failed due to rpc error: code = Unavailable", {}, True),
-        ("UnexpectedAdmissionError", f"cannot allocate unhealthy devices {NAME}-2, which is unexpected", {}, False),
-        ("OutOfcpu", "", {}, False),
-        ("Evicted", NAME, {}, False),
-        (f"OutOf{NAME}", "", {"owner": None}, False),
-        (f"OutOf{NAME}", "", {"owner": "Job", "metadata": {"finalizers": ["batch.kubernetes.io/job-tracking"]}}, False),
-        (f"OutOf{NAME}", "", {"metadata": {"ownerReferences": [VMI]}}, False),
-        (f"OutOf{NAME}", "", {"owner": "Node", "metadata": {"annotations": {MIRROR_ANNOTATION: "x"}}}, False),
-        ("UnexpectedAdmissionError", "rpc error", {"limits": {NAME: 1, "example.com/other": 1}}, False),
-    ],
-)
-def test_only_replaced_pods_that_were_rejected_over_our_resources_are_deleted(reason, message, fields, expected):
-    failed = pod(status={"phase": "Failed", "reason": reason, "message": message}, **{"limits": {NAME: 1}} | fields)
-    assert is_collectable(failed, catalog(device_pool())) is expected
-
-
-@pytest.mark.parametrize(
-    ("counts", "raised"), [({"healthy": 3}, True), ({"healthy": 1}, False), ({"healthy": 3, "serving": False}, False)]
-)
-def test_allocatable_is_only_ever_raised(counts, raised):
-    status = raised_status(node(allocatable={NAME: 2}), list(report("node-a", resource(**counts)).status.resources))
-    assert status == ({"allocatable": {NAME: "3"}, "capacity": {NAME: "3"}} if raised else {})
 
 
 def test_a_serial_on_two_nodes_is_unsettled_until_the_later_report_is_old_enough_and_then_a_duplicate(monkeypatch):

@@ -30,6 +30,13 @@ rules:
     verbs:
       - list
       - watch
+  - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -41,44 +48,6 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: devwarden-extender
-subjects:
-  - kind: ServiceAccount
-    {{- if or .Values.components.clientCertificate .Values.components.ownScheduler }}
-    name: devwarden-extender
-    {{- else }}
-    name: devwarden-scheduler
-    {{- end }}
-    namespace: devwarden-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: devwarden-extender
-  namespace: devwarden-system
-  labels:
-    app.kubernetes.io/name: devwarden
-    app.kubernetes.io/component: extender
-rules:
-  - apiGroups:
-      - ''
-    resources:
-      - pods
-    verbs:
-      - list
-      - watch
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: devwarden-extender
-  namespace: devwarden-system
-  labels:
-    app.kubernetes.io/name: devwarden
-    app.kubernetes.io/component: extender
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
   name: devwarden-extender
 subjects:
   - kind: ServiceAccount

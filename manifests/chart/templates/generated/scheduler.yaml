@@ -126,7 +126,8 @@ data:
         preemptVerb: preempt
         weight: 10
         nodeCacheCapable: true
-        ignorable: true
+        # While the extender restarts or catches up, a pod waits a moment. Placed without it, it could fail for good.
+        ignorable: false
         httpTimeout: 2s
 {{- end }}
 ---

@@ -1,0 +1,38 @@
+import pytest
+
+from controller.reconcilers.rejected_pods import is_abandoned, is_collectable
+from core.kube.pods import MIRROR_ANNOTATION
+from tests.builders import catalog, device_pool, pod
+
+NAME = "devwarden.io/zigbee"
+VMI = {"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstance", "name": "vm", "controller": True}
+
+
+@pytest.mark.parametrize(
+    ("reason", "message", "fields", "expected"),
+    [
+        ("UnexpectedAdmissionError", f"cannot allocate unhealthy devices {NAME}, which is unexpected", {}, True),
+        (f"OutOf{NAME}", "", {}, True),
+        ("UnexpectedAdmissionError", "Allocate failed due to rpc error: code = Unavailable", {}, True),
+        ("UnexpectedAdmissionError", f"cannot allocate unhealthy devices {NAME}-2, which is unexpected", {}, False),
+        ("OutOfcpu", "", {}, False),
+        ("Evicted", NAME, {}, False),
+        (f"OutOf{NAME}", "", {"owner": None}, False),
+        (f"OutOf{NAME}", "", {"owner": "Job", "metadata": {"finalizers": ["batch.kubernetes.io/job-tracking"]}}, False),
+        (f"OutOf{NAME}", "", {"metadata": {"ownerReferences": [VMI]}}, False),
+        (f"OutOf{NAME}", "", {"owner": "Node", "metadata": {"annotations": {MIRROR_ANNOTATION: "x"}}}, False),
+        ("UnexpectedAdmissionError", "rpc error", {"limits": {NAME: 1, "example.com/other": 1}}, False),
+    ],
+)
+def test_only_replaced_pods_that_were_rejected_over_our_resources_are_deleted(reason, message, fields, expected):
+    failed = pod(status={"phase": "Failed", "reason": reason, "message": message}, **{"limits": {NAME: 1}} | fields)
+    assert is_collectable(failed, catalog(device_pool())) is expected
+
+
+@pytest.mark.parametrize(
+    ("owner", "reason", "expected"),
+    [(None, f"OutOf{NAME}", True), (None, "OutOfcpu", False), ("DaemonSet", f"OutOf{NAME}", False)],
+)
+def test_a_rejected_pod_that_nothing_will_replace_is_told_so(owner, reason, expected):
+    failed = pod(limits={NAME: 1}, owner=owner, status={"phase": "Failed", "reason": reason})
+    assert is_abandoned(failed, catalog(device_pool())) is expected
