@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from core.catalog.pools import Pool
 from core.text.escaping import printable
-from core.text.quantities import seconds
+from plugin.evaluation.handouts import handouts
 from plugin.evaluation.health import assess
 from plugin.evaluation.listing import list_pool, report_pool
 from plugin.evaluation.loss import HeldShare, HolderEvaluator
@@ -31,10 +31,11 @@ def evaluate(memory: Memory, snapshot: Snapshot) -> Verdict:
             everyone.append(evaluators[resource].evaluate(holding, grant))
             held_shares[resource].append(everyone[-1])
         elif grant:  # Its pool is gone, which is no loss.
-            everyone.append(HeldShare(holding, Grant(grant.device, grant.selectors, grant.uid)))
+            grant = replace(grant, unheld_since=None, at_risk_since=None, lost_at="", predecessor="")
+            everyone.append(HeldShare(holding, grant))
     stale = [held_share for held_share in everyone if held_share.stale]
 
-    verdict = Verdict(Memory(records={}, grants=_grants(memory, everyone, snapshot.uptime), shared_serials={}))
+    verdict = Verdict(Memory(records={}, grants=_grants(memory, everyone, snapshot), shared_serials={}))
     for pool in snapshot.pools:
         resource, findings = pool.resource, snapshot.findings[pool.resource]
         serials = tuple(sorted({*memory.shared_serials.get(resource, ()), *map(printable, findings.shared_serials)}))
@@ -45,7 +46,9 @@ def evaluate(memory: Memory, snapshot: Snapshot) -> Verdict:
         verdict.memory.records[resource] = listing.records
         verdict.memory.shared_serials[resource] = serials
     deadline = min(_deadlines(verdict.memory, held_shares, snapshot), default=None)
-    return Verdict(verdict.memory, verdict.offers, verdict.reports, deadline)
+    given = handouts(verdict.memory, everyone, snapshot.host)
+    stops = {held_share.stop: held_share.holding.resource for held_share in everyone if held_share.stop}
+    return Verdict(verdict.memory, verdict.offers, verdict.reports, deadline, given, stops)
 
 
 def _records(memory: Memory, pool: Pool) -> dict[str, DeviceRecord]:
@@ -55,17 +58,26 @@ def _records(memory: Memory, pool: Pool) -> dict[str, DeviceRecord]:
     return granted | memory.records.get(pool.resource, {})
 
 
-def _grants(memory: Memory, held_shares: Sequence[HeldShare], now: float) -> dict[str, dict[str, Grant]]:
+def _grants(memory: Memory, held_shares: Sequence[HeldShare], snapshot: Snapshot) -> dict[str, dict[str, Grant]]:
     grants: dict[str, dict[str, Grant]] = {}
+    now = snapshot.uptime
     for resource, remembered in memory.grants.items():
         for share, grant in remembered.items():
             since = now if grant.unheld_since is None else grant.unheld_since
             if now < since + _UNHELD_SECONDS:
                 grants.setdefault(resource, {})[share] = replace(grant, unheld_since=since)
+            elif grant.linked and not grant.uid and _may_be_held_unlisted(resource, snapshot):
+                grants.setdefault(resource, {})[share] = replace(grant, unheld_since=now)
     for held_share in held_shares:
         if held_share.grant:
             grants.setdefault(held_share.holding.resource, {})[held_share.holding.share] = held_share.grant
     return grants
+
+
+def _may_be_held_unlisted(resource: str, snapshot: Snapshot) -> bool:
+    """The kubelet's records leave out plain init containers, whose links must last until they have run."""
+    starting = (pod for pod in snapshot.cluster.pods.values() if pod.status.phase == "Pending")
+    return not snapshot.certain or any(each.demand[resource] for pod in starting for each in pod.spec.init_containers)
 
 
 def _deadlines(memory: Memory, held_shares: dict[str, list[HeldShare]], snapshot: Snapshot) -> Iterator[float]:
@@ -76,6 +88,4 @@ def _deadlines(memory: Memory, held_shares: dict[str, list[HeldShare]], snapshot
         for share, grant in memory.grants.get(pool.resource, {}).items():
             if grant.unheld_since is not None and not grant.device.owns(share):
                 yield grant.unheld_since + _UNHELD_SECONDS
-        for held_share in held_shares[pool.resource]:
-            if held_share.at_risk and held_share.grant and held_share.grant.at_risk_since is not None:
-                yield held_share.grant.at_risk_since + seconds(pool.spec.on_loss.after)
+        yield from (held_share.lost_from for held_share in held_shares[pool.resource] if held_share.at_risk)

@@ -3,7 +3,8 @@
 import msgspec
 from msgspec.structs import replace
 
-from core.apis.nodedevices import Health
+from core.apis.devicepool import KubeletApi
+from core.apis.nodedevices import Health, Repair
 from core.kube.meta import Struct
 from plugin.model.devices import Device
 
@@ -29,6 +30,18 @@ class DeviceRecord(Struct, frozen=True):
     """The value with which its flap hold was last lifted."""
 
 
+class Renewal(Struct, frozen=True):
+    """A granted device is back under other numbers, and its holder's container has yet to start again."""
+
+    device: Device
+    """With the files that the next container gets."""
+    since: float
+    started_after: float
+    """The uptime after which a container must have started to have those files."""
+    earlier: tuple[str, ...] = ()
+    """The ids of the containers that are known not to have them."""
+
+
 class Grant(Struct, frozen=True):
     """What was handed over with one share. The container keeps these files whatever happens on the host."""
 
@@ -40,6 +53,21 @@ class Grant(Struct, frozen=True):
     lost_at: str = ""
     predecessor: str = ""
     """The UID of the share's last holder, which the kubelet's records may name for a moment longer."""
+    api: KubeletApi = "DevicePlugin"
+    """The API through which it was handed over."""
+    linked: bool = False
+    """The kubelet was given links in place of the device's USB files."""
+    renewal: Renewal | None = None
+    repaired: Repair | None = None
+
+    @property
+    def latest(self) -> Device:
+        """With the last files that are known to have been the holder's own device's."""
+        return self.renewal.device if self.renewal else self.device
+
+    def with_id(self, device_id: str) -> "Grant":
+        renewal = self.renewal and replace(self.renewal, device=replace(self.renewal.device, id=device_id))
+        return replace(self, device=replace(self.device, id=device_id), renewal=renewal)
 
 
 class Memory(Struct, frozen=True):
@@ -66,7 +94,10 @@ class Memory(Struct, frozen=True):
                 for resource, records in self.records.items()
             },
             grants={
-                resource: {key: Grant(grant.device, grant.selectors, grant.uid) for key, grant in grants.items()}
+                resource: {
+                    key: Grant(grant.latest, grant.selectors, grant.uid, api=grant.api, linked=grant.linked)
+                    for key, grant in grants.items()
+                }
                 for resource, grants in self.grants.items()
             },
         )

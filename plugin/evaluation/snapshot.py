@@ -38,10 +38,17 @@ class Snapshot:
     """Why a device fails its probes: empty if it passes, and None if they have not been read yet."""
     withheld: Mapping[DeviceKey, str] = field(default_factory=dict)
     """Why a feature wants a device out of service. That is never a loss."""
+    may_stop: bool = False
+    """The administrator lets the agent stop a container, so that it starts again with its device's new files."""
 
     @property
     def pools(self) -> Sequence[Pool]:
         return self.desired.pools
+
+    @property
+    def runtime(self) -> str:
+        """As in `containerd://2.1.4`. Empty without the API."""
+        return self.cluster.node.status.node_info.container_runtime_version if self.cluster.node else ""
 
     @cached_property
     def digests(self) -> dict[str, list[str]]:
