@@ -13,6 +13,9 @@ from plugin.host.attributes import PATIENCE_SECONDS
 SCAN_SECONDS = Histogram("devwarden_plugin_scan_seconds", "Time to scan the host and evaluate it.")
 ALLOCATE_SECONDS = Histogram("devwarden_plugin_allocate_seconds", "Time to answer Allocate.")
 ALLOCATIONS = Counter("devwarden_plugin_allocations", "Containers given devices, or refused.", ["resource", "result"])
+CONTAINER_STOPS = Counter(
+    "devwarden_plugin_container_stops", "Containers stopped for a repair.", ["resource", "result"]
+)
 UNREADABLE_FILES = Gauge("devwarden_plugin_unreadable_files", "Files of the host that the last scan could not read.")
 REPORT_LAG = Gauge("devwarden_plugin_report_lag_seconds", "How long the agent has had a report that is not published.")
 

@@ -8,17 +8,21 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from core.apis.devicepool import KubeletApi
 from core.text.escaping import printable
 from plugin.discovery.search import is_there
 from plugin.evaluation.memory import Grant, Memory
 from plugin.evaluation.snapshot import Snapshot
-from plugin.evaluation.verdict import Verdict
+from plugin.evaluation.verdict import ShareKey, Verdict
 from plugin.host.hardware import Host
 from plugin.model.devices import Device
 from plugin.model.errors import UnavailableError, UnreadableError
 
 # The kubelet admits no other pod while it waits for Allocate.
 _WAIT_SECONDS = 5
+
+Linkable = Callable[[Device], bool]
+"""Whether the kubelet will be given links in place of a device's files."""
 
 
 class Allocator:
@@ -29,6 +33,7 @@ class Allocator:
         self._changed = threading.Condition()
         self._granted_meanwhile: list[tuple[str, dict[str, Grant]]] = []
         self._begun = self._finished = 0
+        self._handouts: dict[ShareKey, Device | None] = {}
 
     def begin_evaluation(self) -> Memory:
         """Call it after reading the holders, so that the memory has the grant of each."""
@@ -39,25 +44,37 @@ class Allocator:
 
     def finish_evaluation(self, snapshot: Snapshot, verdict: Verdict) -> None:
         with self._changed:
-            self.memory = verdict.memory
+            self.memory, self._handouts = verdict.memory, dict(verdict.handouts)
             for resource, grants in self._granted_meanwhile:
-                self.memory = self.memory.with_grants(resource, grants)
+                self._remember(resource, grants)
             self.latest, self._finished = (snapshot, replace(verdict, memory=self.memory)), self._begun
             self._changed.notify_all()
 
-    def grant(self, resource: str, shares: Sequence[str]) -> list[Device]:
+    def handout(self, resource: str, share: str) -> Device | None:
+        """What a container that is created now with this share is to get. None while its device is away."""
+        with self._changed:
+            grant = self.memory.grants.get(resource, {}).get(share)
+            return self._handouts.get((resource, share), grant.latest) if grant and self.latest else None
+
+    def grant(
+        self,
+        resource: str,
+        shares: Sequence[str],
+        api: KubeletApi = "DevicePlugin",
+        linkable: Linkable = lambda _: False,
+    ) -> list[Device]:
         """Raises UnavailableError."""
         try:
-            return self._grant(resource, shares)
+            return self._grant(resource, shares, api, linkable)
         except UnavailableError:
             # The verdict may only be a moment behind, and a refusal fails the pod for good.
             with self._changed:
                 earlier = self._begun
                 self._rescan()
                 self._changed.wait_for(lambda: self._finished > earlier, _WAIT_SECONDS)
-            return self._grant(resource, shares)
+            return self._grant(resource, shares, api, linkable)
 
-    def _grant(self, resource: str, shares: Sequence[str]) -> list[Device]:
+    def _grant(self, resource: str, shares: Sequence[str], api: KubeletApi, linkable: Linkable) -> list[Device]:
         snapshot, grants = self._on_offer(resource, shares)
         devices = {grant.device.id: grant.device for grant in grants.values()}
         host = self._new_host()
@@ -69,13 +86,23 @@ class Allocator:
                 raise _no_healthy_device(resource, changed)
         except UnreadableError as error:
             raise UnavailableError(printable(str(error))) from error
+        linked = {key for key, device in devices.items() if linkable(device)}
         with self._changed:
             if self._on_offer(resource, shares)[1] != grants:
                 raise _no_healthy_device(resource, shares)
-            self.memory = self.memory.with_grants(resource, grants)
+            grants = {
+                share: Grant(each.device, each.selectors, api=api, linked=each.device.id in linked)
+                for share, each in grants.items()
+            }
+            self._remember(resource, grants)
             self._granted_meanwhile.append((resource, grants))
         self._rescan()
         return list(devices.values())
+
+    def _remember(self, resource: str, grants: dict[str, Grant]) -> None:
+        self.memory = self.memory.with_grants(resource, grants)
+        for share in grants:
+            self._handouts.pop((resource, share), None)
 
     def _on_offer(self, resource: str, shares: Sequence[str]) -> tuple[Snapshot, dict[str, Grant]]:
         if not self.latest:

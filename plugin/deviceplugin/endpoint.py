@@ -21,11 +21,11 @@ from prometheus_client import Counter
 
 from plugin.deviceplugin import delayed_removal
 from plugin.deviceplugin.double_allocation import already_held
-from plugin.deviceplugin.service import OPTIONS, Service
+from plugin.deviceplugin.service import Service
 from plugin.kubelet.channels import MESSAGE_LIMIT, accepts, denial, dial_async
 from plugin.kubelet.event_loop import Wakeup, event_loop
 from plugin.kubelet.pod_resources import PodResourcesClient, PodResourcesError
-from plugin.model.allocation import Allocation
+from plugin.model.allocation import Allocation, StartGate
 from plugin.model.offers import Listing
 from plugin.proto import deviceplugin_pb2 as pb
 from plugin.proto.deviceplugin_pb2_grpc import RegistrationStub, add_DevicePluginServicer_to_server
@@ -55,6 +55,7 @@ class Endpoint:
         allocate: Callable[[Sequence[str]], Allocation],
         on_change: Callable[[], None],
         predecessor: "Endpoint | None",
+        gate: StartGate | None,
     ) -> None:
         """`predecessor` is still withdrawing this resource, and must end first: its last list would replace ours."""
         self.reason = "registering with the kubelet"
@@ -64,6 +65,7 @@ class Endpoint:
         # A socket's path may have 107 bytes, and a resource name alone up to 317.
         self._stem = f"devwarden-{hashlib.sha256(resource.encode()).hexdigest()[:10]}"
         self._listing, self._allocate, self._on_change = listing, allocate, on_change
+        self._gate, self._gated = gate, bool(gate and gate.guards(resource))
         self._service: Service | None = None
         self._displaced = self._stopped = False
         self._wake = Wakeup()
@@ -71,8 +73,11 @@ class Endpoint:
 
     def update(self, listing: Listing, kubelet_has: set[str]) -> None:
         """`kubelet_has` is the healthy ids in the kubelet's last answer, which may be some seconds old."""
+        self._gated = self._gated or bool(self._gate and self._gate.guards(self._resource))
         self._listing = listing
-        if service := self._service:
+        if (service := self._service) and self._lacks_gate(service):
+            self._wake.set()
+        elif service:
             if service.listed and not service.ended and not kubelet_has <= service.advertised and not self._displaced:
                 self._displaced = bool(self._foreign_ids(service.advertised))
                 self._wake.set()
@@ -115,7 +120,8 @@ class Endpoint:
     async def _serve(self) -> None:
         self._displaced = False
         held = partial(already_held, self._records, self._resource)
-        self._service = service = Service(self._resource, self._listing, self._allocate, held, self._wake.set)
+        gate = self._gate if self._gated else None
+        self._service = service = Service(self._resource, self._listing, self._allocate, held, self._wake.set, gate)
         service.update(self._listing)
         # A kubelet refuses a socket's path for as long as it thinks that it is still connected to it.
         socket = self._directory / f"{self._stem}-{secrets.token_hex(4)}.sock"
@@ -125,7 +131,7 @@ class Endpoint:
             server.add_insecure_port(f"unix:{socket}")
             await server.start()
             inodes = self._inodes(socket)
-            await self._register(socket)
+            await self._register(socket, service.options)
             await self._stay(service, lambda: self._inodes(socket) == inodes)
         finally:
             # Stopping unlinks the path, which would otherwise pass for a rival's.
@@ -133,9 +139,9 @@ class Endpoint:
             self._service = None
         self._say("no longer serving the kubelet" if self._stopped else "registering with the kubelet")
 
-    async def _register(self, socket: Path) -> None:
+    async def _register(self, socket: Path, options: pb.DevicePluginOptions) -> None:
         request = pb.RegisterRequest(
-            version="v1beta1", endpoint=socket.name, resource_name=self._resource, options=OPTIONS
+            version="v1beta1", endpoint=socket.name, resource_name=self._resource, options=options
         )
         async with dial_async(self._kubelet) as channel:
             await RegistrationStub(channel).Register(request, timeout=_REGISTER_SECONDS)
@@ -150,6 +156,8 @@ class Endpoint:
                 self._say(_RIVAL)
                 if not await asyncio.to_thread(self._foreign_ids, service.advertised):
                     return
+            elif self._lacks_gate(service):
+                return
             elif service.listed:
                 self._say("")
             elif time.monotonic() > expected_by:
@@ -157,6 +165,10 @@ class Endpoint:
             period = _CHECK_SECONDS if self.reason else _SERVING_CHECK_SECONDS
             # On the same beat as the other pools, so that the process wakes once for all.
             await self._wake.sleep(period - time.monotonic() % period)
+
+    def _lacks_gate(self, service: Service) -> bool:
+        """The kubelet reads the options only at a registration."""
+        return self._gated and not service.options.pre_start_required
 
     def _has_rival(self) -> bool:
         return clear_sockets(self._directory, self._stem) or bool(self._foreign_ids(set()))

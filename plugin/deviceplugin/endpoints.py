@@ -6,7 +6,7 @@ from pathlib import Path
 
 from plugin.deviceplugin.endpoint import Endpoint, clear_sockets
 from plugin.kubelet.pod_resources import PodResourcesClient
-from plugin.model.allocation import Allocation
+from plugin.model.allocation import Allocation, StartGate
 from plugin.model.holdings import Allocatable
 from plugin.model.offers import Listing
 
@@ -20,7 +20,9 @@ class Endpoints:
         records: PodResourcesClient,
         allocate: Callable[[str, Sequence[str]], Allocation],
         on_change: Callable[[], None],
+        gate: StartGate | None = None,
     ) -> None:
+        self._gate = gate
         self._directory, self._records, self._allocate, self._on_change = directory, records, allocate, on_change
         self._endpoints: dict[str, Endpoint] = {}
         self._leaving: dict[str, Endpoint] = {}
@@ -37,7 +39,14 @@ class Endpoints:
             else:
                 allocate, predecessor = partial(self._allocate, resource), self._leaving.get(resource)
                 self._endpoints[resource] = Endpoint(
-                    resource, self._directory, self._records, listing, allocate, self._on_change, predecessor
+                    resource,
+                    self._directory,
+                    self._records,
+                    listing,
+                    allocate,
+                    self._on_change,
+                    predecessor,
+                    self._gate,
                 )
 
     def reason(self, resource: str) -> str:

@@ -11,7 +11,7 @@ from plugin import metrics
 from plugin.deviceplugin.delayed_removal import DelayedRemoval
 from plugin.deviceplugin.preference import prefer
 from plugin.kubelet.event_loop import Wakeup, answer_on_thread
-from plugin.model.allocation import Allocation
+from plugin.model.allocation import Allocation, StartGate
 from plugin.model.errors import UnavailableError
 from plugin.model.offers import Listing, Offer
 from plugin.proto import deviceplugin_pb2 as pb
@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 
-OPTIONS = pb.DevicePluginOptions(get_preferred_allocation_available=True)
+# The kubelet gives PreStartContainer 30 s, and the pod's Event should name the device and not a deadline.
+_HOLD_SECONDS = 28
 # Ample for the kubelet to take in a list.
 _IN_FLIGHT_SECONDS = 30
 
@@ -34,8 +35,10 @@ class Service(DevicePluginServicer):
         allocate: Callable[[Sequence[str]], Allocation],
         already_held: Callable[[set[str]], set[str]],
         on_stream: Callable[[], None],
+        gate: StartGate | None = None,
     ) -> None:
         """`already_held` picks out the ids that are held. `on_stream` is called when a stream has begun or ended."""
+        self.options = pb.DevicePluginOptions(get_preferred_allocation_available=True, pre_start_required=bool(gate))
         self.listed = False
         """A stream has been sent a list."""
         self.ended = False
@@ -47,17 +50,21 @@ class Service(DevicePluginServicer):
         self._withdrawn: dict[str, float] = {}
         self._resource, self._listing = resource, listing
         self._allocate, self._already_held, self._on_stream = allocate, already_held, on_stream
+        self._gate = gate
         self._streams: list[Wakeup] = []
+        self._held_starts: tuple[Wakeup, ...] = ()
 
     def update(self, listing: Listing, *, last: bool = False) -> None:
-        """From any thread."""
+        """From any thread, after each evaluation."""
+        for start in self._held_starts:
+            start.set()
         if last or listing != self._listing:
             self._listing, self.closing = listing, last
             for stream in self._streams:
                 stream.set()
 
     async def GetDevicePluginOptions(self, request: pb.Empty, context: Context) -> pb.DevicePluginOptions:
-        return OPTIONS
+        return self.options
 
     async def ListAndWatch(self, request: pb.Empty, context: Context) -> AsyncIterator[pb.ListAndWatchResponse]:
         context.add_done_callback(self._stream_ended)  # type: ignore[arg-type]  # The stubs ask for a class.
@@ -99,7 +106,24 @@ class Service(DevicePluginServicer):
     async def PreStartContainer(
         self, request: pb.PreStartContainerRequest, context: Context
     ) -> pb.PreStartContainerResponse:
+        try:
+            if self._gate:
+                await self._hold_start(self._gate, request.devices_ids)
+        except UnavailableError as error:
+            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
         return pb.PreStartContainerResponse()
+
+    async def _hold_start(self, gate: StartGate, shares: Sequence[str]) -> None:
+        """Returns as soon as the container may be created. Raises UnavailableError if that takes too long."""
+        until, evaluated = time.monotonic() + _HOLD_SECONDS, Wakeup()
+        self._held_starts += (evaluated,)
+        try:
+            while obstacle := await answer_on_thread(gate.obstacle, self._resource, shares):
+                if time.monotonic() >= until:
+                    raise UnavailableError(obstacle)
+                await evaluated.sleep(until - time.monotonic())
+        finally:
+            self._held_starts = tuple(each for each in self._held_starts if each is not evaluated)
 
     def _allocate_all(self, wanted: Sequence[Sequence[str]]) -> list[Allocation]:
         if held := self._already_held({share for shares in wanted for share in shares}):
@@ -112,7 +136,8 @@ class Service(DevicePluginServicer):
         offers = ((share, listing.offers.get(share)) for share in request.available_deviceIDs if share not in held)
         available = {share: offer.device for share, offer in offers if offer and offer.healthy}
         try:
-            chosen = prefer(available, request.must_include_deviceIDs, request.allocation_size, listing.placement)
+            shortlist = listing.shortlist(available, request.allocation_size)
+            chosen = prefer(shortlist, request.must_include_deviceIDs, request.allocation_size, listing.placement)
         except Exception:
             # An error would fail the pod for good; with no advice the kubelet chooses by itself.
             log.exception("no preferred allocation")
