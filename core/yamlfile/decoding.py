@@ -1,6 +1,5 @@
 """Turns values into structs. The type decides how a scalar is read, so a text field gets the text as typed."""
 
-import difflib
 import math
 import re
 from collections.abc import Iterable
@@ -12,7 +11,7 @@ from msgspec import inspect
 
 from core.text.escaping import printable
 from core.text.quantities import DURATION_PATTERN
-from core.yamlfile.values import Value, fold
+from core.yamlfile.values import Value, fold, nearest
 
 T = TypeVar("T")
 
@@ -90,7 +89,7 @@ class Decoder:
                 fields[member.name] = self._any(entry, member.type, f"`{member.encode_name}`")
             elif member.required:
                 known = {fold(other.encode_name) for other in kind.fields}
-                near = _nearest(member.encode_name, (key for key in value.entries if fold(key) not in known))
+                near = nearest(member.encode_name, (key for key in value.entries if fold(key) not in known))
                 place, fix = (value.at(near), f"rename `{printable(near, 60)}`") if near else (value, "add it")
                 raise place.mistake(f"{name} has no `{member.encode_name}`: {fix}")
         # msgspec leaves a default out of its output only if it is the very same object.
@@ -115,13 +114,8 @@ class Decoder:
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The fix for a word that should be one of `choices`."""
     words = [choice for choice in choices if choice]
-    near = _nearest(word, words)
+    near = nearest(word, words)
     return f"did you mean `{near}`?" if near else f"write one of {', '.join(words)}"
-
-
-def _nearest(word: str, choices: Iterable[str]) -> str:
-    folded = {fold(choice[:60]): choice for choice in choices}
-    return next((folded[near] for near in difflib.get_close_matches(fold(word[:60]), folded, 1, 0.65)), "")
 
 
 def _scalar(value: Value, kind: inspect.Type, name: str) -> object:

@@ -1,5 +1,6 @@
 """A value of a document, and where it was written."""
 
+import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -70,11 +71,26 @@ def fold(word: str) -> str:
     return word.strip().lower()
 
 
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The choice of which `word` may be a misspelling, or the empty string."""
+    folded = {fold(choice[:60]): choice for choice in choices}
+    return next((folded[near] for near in difflib.get_close_matches(fold(word[:60]), folded, 1, 0.65)), "")
+
+
 def needs_quotes(text: str) -> bool:
     return bool(_NOT_TEXT.fullmatch(text))
 
 
 def refuse(found: Iterable[Problem], value: Value) -> None:
     """Raises the problems, if there are any, each at its line under `value`."""
-    if lines := [value.at(*problem.place).note(printable(str(problem), 400)) for problem in found]:
+    if lines := [_line(problem, value) for problem in found]:
         raise UserError("\n".join(lines))
+
+
+def _line(problem: Problem, value: Value) -> str:
+    """A key that is missing may be there under a wrong name, where unknown keys are ignored."""
+    text, key = printable(str(problem), 400), problem.place[-1] if problem.place else 0
+    parent = value.at(*problem.place[:-1])
+    if isinstance(key, str) and (near := nearest(key, parent.entries)) and fold(near) != fold(key):
+        return parent.at(near).note(f"{text}, or rename `{printable(near, 60)}`")
+    return value.at(*problem.place).note(text)
