@@ -15,6 +15,9 @@ from core.apis.validation import hex_id
 from core.errors import UserError
 from core.kube.meta import Struct
 
+ZERO = (1, 5)
+"""The major and minor of /dev/zero, which a container can read from and write to."""
+
 
 @dataclass(frozen=True)
 class Text:
@@ -43,6 +46,7 @@ class Node:
 
     path: str
     mode: int = 0o666
+    number: tuple[int, int] = ZERO
 
 
 Entry = Text | Link | Folder | Node

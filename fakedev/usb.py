@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Literal
 
 from fakedev.layout import (
+    ZERO,
     Entry,
     Folder,
     Link,
@@ -46,6 +47,7 @@ _FAMILIES = (
     _Family(r"event(\d{1,3})", "input", "usbhid", 13, "{hid}/input/input{1}", "input/{0}", 64),
     _Family(r"hiddev(\d{1,3})", "usbmisc", "usbhid", 180, file="usb/{0}", first_minor=96),
     _Family(r"lp(\d{1,3})", "usbmisc", "usblp", 180, file="usb/{0}"),
+    _Family(r"cdc-wdm(\d{1,3})", "usbmisc", "cdc_mbim", 180, first_minor=176),
     _Family(r"video(\d{1,3})", "video4linux", "uvcvideo", 81),
     _Family(r"controlC(\d{1,3})", "sound", "snd-usb-audio", 116, "sound/card{1}", "snd/{0}"),
     _Family(r"pcmC(\d{1,3})D\d[cp]", "sound", "snd-usb-audio", 116, "sound/card{1}", "snd/{0}", 32),
@@ -72,6 +74,8 @@ class UsbDevice(Spec, frozen=True):
     model: str = "Device"
     detached: Literal["", "claimed", "released"] = ""
     """A program has detached its drivers as libusb does, and either still has its interfaces or has ended."""
+    tty_number: tuple[int, int] = ZERO
+    """The major and minor of the file of `tty`."""
 
     def __post_init__(self) -> None:
         require("port", self.port, r"[1-9]\d{0,2}-\d{1,3}(\.\d{1,3}){0,6}", "1-2 or 1-2.4")
@@ -179,7 +183,9 @@ class UsbDevice(Spec, frozen=True):
         by_id = f"/dev/serial/by-id/usb-{re.sub(r'[^A-Za-z0-9#+.:=@_-]', '_', label)[:200]}-if{number:02x}"
         for place, node in enumerate(nodes):
             family, parts = _family(node)
-            yield Node(path := f"/dev/{family.file.format(*parts)}")
+            yield Node(
+                path := f"/dev/{family.file.format(*parts)}", number=self.tty_number if node == self.tty else ZERO
+            )
             if family.subsystem == "tty":
                 yield Link(by_id + (f"-port{place}" if node.startswith("ttyUSB") else ""), path)
 

@@ -11,8 +11,6 @@ from pathlib import Path
 from core.errors import UserError
 from fakedev.layout import Entry, Folder, Link, Node, Text
 
-# /dev/zero: a container can read from it and write to it.
-_ZERO = (1, 5)
 # The kernel keeps these when the last device in them has gone.
 _LASTING = re.compile(r"/(dev|sys)|/dev/bus/usb|/sys/class/[^/]+|/sys/bus/[^/]+/(devices|drivers/[^/]+)")
 
@@ -41,7 +39,7 @@ def may_make_nodes(root: Path) -> bool:
     trial = root / "sys/.draft"
     try:
         trial.unlink(missing_ok=True)
-        _make_node(trial, 0o600, real=True)
+        _make_node(trial, Node("", 0o600), real=True)
     except PermissionError:
         return False
     trial.unlink()
@@ -75,15 +73,15 @@ def _write(root: Path, entry: Entry, nodes: bool) -> None:
             place.symlink_to(posixpath.relpath(entry.target, posixpath.dirname(entry.path)))
         case Node():
             place.unlink(missing_ok=True)
-            _make_node(place, entry.mode, nodes)
+            _make_node(place, entry, nodes)
 
 
-def _make_node(place: Path, mode: int, real: bool) -> None:
+def _make_node(place: Path, node: Node, real: bool) -> None:
     if real:
-        os.mknod(place, stat.S_IFCHR | mode, os.makedev(*_ZERO))
+        os.mknod(place, stat.S_IFCHR | node.mode, os.makedev(*node.number))
     else:
-        place.touch(mode)
-    place.chmod(mode)
+        place.touch(node.mode)
+    place.chmod(node.mode)
 
 
 def _place(root: Path, path: str) -> Path:
