@@ -14,7 +14,8 @@ from lab.downloads.cache import cached
 
 _MODULES = (
     "virtio_pci virtio_net virtio_blk 9p 9pnet_virtio crc32c_generic ext4 overlay bridge veth "
-    "xhci_pci ftdi_sio usbhid hid_generic evdev usb_storage sd_mod vfio_pci vfio_iommu_type1 e1000e bochs"
+    "xhci_pci ftdi_sio usbhid hid_generic evdev usb_storage sd_mod sg snd_usb_audio "
+    "vfio_pci vfio_iommu_type1 e1000e bochs"
 )
 # The kernel passes `start=` from its command line to init as a variable.
 _INIT = f"""\
