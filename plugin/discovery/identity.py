@@ -49,6 +49,10 @@ def of_usb(device: UsbDevice, host: Host, role: str = "") -> Identity:
     return Identity(f"usb-port-{device.port}{suffix}", shared_serial=fingerprint)
 
 
+def of_port(port: str) -> Identity:
+    return Identity(f"usb-port-{port}")
+
+
 def usb_attributes(device: UsbDevice, host: Host) -> dict[str, str]:
     attributes = {
         "vendor": device.vendor,

@@ -6,6 +6,7 @@ from itertools import islice, permutations
 from core.apis.devicepool import Group, UsbSelector
 from core.apis.validation import hex_id
 from plugin.discovery import identity, usb_files
+from plugin.discovery.identity import Identity
 from plugin.host import usb_bus
 from plugin.host.hardware import Host
 from plugin.host.usb_bus import UsbDevice
@@ -33,7 +34,6 @@ def find(group: Group, host: Host) -> Findings:
                 findings.warnings += _decimal_readings(selector, host)
     for usb, chosen in selectors.items():
         with findings.skipping_unreadable():
-            findings.shared_serials |= {identity.of_usb(usb, host).shared_serial} - {""}
             findings.devices.append(_device(usb, chosen, group, host, findings))
     if group.bundle and findings.failed:
         findings.devices = []  # What could not be read may be a member.
@@ -63,18 +63,30 @@ def _matches(selector: UsbSelector, host: Host, findings: Findings) -> Iterator[
 
 
 def _selects(selector: UsbSelector, usb: UsbDevice) -> bool:
-    wanted = zip((*_ids(selector), selector.port.strip()), (usb.vendor, usb.product, usb.port), strict=True)
-    serial = selector.serial.strip()
-    return all(value in ("", real) for value, real in wanted) and (not serial or serial == usb.serial)
+    (vendor, product), port, serial = _ids(selector), selector.port.strip(), selector.serial.strip()
+    return (
+        vendor in ("", usb.vendor)
+        and product in ("", usb.product)
+        and (not port or usb.is_in_port(port))
+        and (not serial or serial == usb.serial)
+    )
 
 
 def _ids(selector: UsbSelector) -> tuple[str, str]:
     return selector.vendor and hex_id(selector.vendor), selector.product and hex_id(selector.product)
 
 
+def _identity(usb: UsbDevice, selector: UsbSelector, host: Host) -> Identity:
+    """Whatever is in a port is one device to a selector that names no product, since firmware may change all else."""
+    if selector.port and not (selector.product or selector.serial):
+        return identity.of_port(selector.port.strip())
+    return identity.of_usb(usb, host)
+
+
 def _device(usb: UsbDevice, selectors: list[UsbSelector], group: Group, host: Host, findings: Findings) -> Device:
+    name = _identity(usb, selectors[0], host)
+    findings.shared_serials |= {name.shared_serial} - {""}
     exposure = usb_files.expose(usb, selectors, host)
-    name = identity.of_usb(usb, host)
     findings.warnings += [f"{identity.device_id(name.name)}: {warning}" for warning in exposure.warnings]
     has_bus_file = any(file.host == usb.bus_file for file in exposure.files)
     return Device(
@@ -134,7 +146,7 @@ def _why_not(selector: UsbSelector, host: Host) -> str:
 
 
 def _why_not_in_port(selector: UsbSelector, host: Host) -> str:
-    there = next((usb for usb in host.usb.devices if usb.port == selector.port.strip()), None)
+    there = next((usb for usb in host.usb.devices if usb.is_in_port(selector.port.strip())), None)
     serial = f" with serial {there.serial or 'none'}" if there and selector.serial else ""
     reason = f"that port has {there.vendor}:{there.product}{serial}" if there else "nothing is in that port"
     ports = [usb.port for usb in host.usb.of_model(*_ids(selector)) if usb != there]

@@ -47,7 +47,7 @@ def expose(usb: UsbDevice, selectors: list[UsbSelector], host: Host) -> Exposure
 def _paths(usb: UsbDevice, kind: str, host: Host) -> list[str]:
     if kind == "bus":
         return [usb.bus_file]
-    return [node.path for node in host.usb_nodes(usb) if kind in (node.kind, node.subsystem)]
+    return [node.path for node in host.usb_nodes(usb) if node.is_a(kind)]
 
 
 def _note_absence(exposure: Exposure, usb: UsbDevice, kind: str, host: Host, has_bus_file: bool, named: bool) -> None:
@@ -76,7 +76,8 @@ def _may_be_withdrawn(kind: str, interfaces: list[Interface], nodes: list[UsbNod
     # The drivers of some game controllers withdraw the input files while the hidraw file is open.
     if kind == "input" and any(node.kind == "hidraw" for node in nodes):
         return True
-    return any(
+    # A device that has been taken out of every configuration has no interfaces.
+    return not interfaces or any(
         interface.configuration != 1
         or not (interface.driver or any(node.sysfs.startswith(f"{interface.sysfs}/") for node in nodes))
         for interface in interfaces

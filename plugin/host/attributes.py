@@ -34,8 +34,8 @@ class Reader:
     def entries(self, path: str) -> dict[str, bool]:
         """A directory's names in byte order, each with whether it is a directory itself."""
         with os.scandir(path) as entries:
-            ordered = sorted(entries, key=lambda entry: os.fsencode(entry.name))
-        return {entry.name: entry.is_dir(follow_symlinks=False) for entry in ordered}
+            found = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+        return {name: found[name] for name in sorted(found, key=None if "".join(found).isascii() else os.fsencode)}
 
     def read(self, path: str, status: os.stat_result, timeout: float, constant: bool) -> bytes:
         """Raises OSError, which includes TimeoutError. A `constant` file never changes while it exists."""

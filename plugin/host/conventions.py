@@ -7,6 +7,7 @@ import posixpath
 import re
 import stat
 from collections.abc import Iterator
+from functools import lru_cache
 
 from plugin.host.filetree import FileTree
 
@@ -69,6 +70,7 @@ def _folder_name(path: str) -> str:
     return posixpath.basename(re.sub(r"/dev/dvb/adapter(\d+)/", r"dvb\1.", path))
 
 
+@lru_cache(maxsize=1024)
 def _usual(name: str) -> tuple[str, str] | None:
     """The class and the path."""
     for subsystem, pattern, path in _USUAL:

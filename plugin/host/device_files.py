@@ -7,7 +7,7 @@ A folder in sysfs stands for a device file if it has a `dev` attribute. Its `uev
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from plugin.host import conventions
@@ -16,6 +16,7 @@ from plugin.host.filetree import FileTree
 # The kernel gives these to every device. Below a folder that has them, nothing needs to be guessed.
 _OF_EVERY_DEVICE = {"uevent", "subsystem", "power"}
 _MAX_DEPTH = 16
+_DEVNAME = re.compile(r"^DEVNAME=(?:/dev/)?(.+)", re.MULTILINE)
 # A tree that lists this lists every device file by its number.
 _DEV_NULL = "/sys/dev/char/1:3"
 
@@ -45,7 +46,9 @@ def below(tree: FileTree, folder: str, skip: Callable[[str], object] = lambda na
         if depth and ("dev" in entries or not complete) and (file := at(tree, here)):
             yield file
         names = [name for name, is_folder in entries.items() if is_folder and name != "power" and not skip(name)]
-        for name in sorted(names, key=in_number_order) if depth < _MAX_DEPTH else ():
+        if len(names) > 1:
+            names.sort(key=in_number_order)
+        for name in names if depth < _MAX_DEPTH else ():
             yield from walk(f"{here}/{name}", depth + 1, complete, is_device)
 
     # A USB serial port and its tty have one name, and the inner folder is the file's.
@@ -55,14 +58,14 @@ def below(tree: FileTree, folder: str, skip: Callable[[str], object] = lambda na
 def at(tree: FileTree, folder: str) -> DeviceFile | None:
     """The file that a resolved folder stands for, if any."""
     # Other lines of a uevent change, but the name does not.
-    name = re.search(r"^DEVNAME=(?:/dev/)?(.+)", tree.read(f"{folder}/uevent", constant=True) or "", re.MULTILINE)
+    name = _DEVNAME.search(tree.read(f"{folder}/uevent", constant=True) or "")
     subsystem = tree.link(f"{folder}/subsystem")
     path = f"/dev/{name[1].strip()}" if name else conventions.path_of(tree, folder, subsystem)
     return DeviceFile(path, subsystem or conventions.subsystem_of(tree, folder), folder) if path else None
 
 
-def folder_of(tree: FileTree, path: str) -> str:
-    """The folder in sysfs that stands for a resolved path, or the empty string."""
+def folder_of(tree: FileTree, path: str, known: Mapping[str, DeviceFile] = {}) -> str:
+    """The folder in sysfs that stands for a resolved path, or the empty string. `known` folders are not read again."""
     status = tree.stat(path)
     if not status or stat.S_ISDIR(status.st_mode):
         return ""
@@ -72,8 +75,8 @@ def folder_of(tree: FileTree, path: str) -> str:
     if not path.startswith("/dev/") or tree.target(_DEV_NULL):
         return ""
     # The files of a generated tree are plain ones, or all have one number.
-    folders = conventions.folders_named_after(tree, path)
-    return next((folder for folder in folders if (file := at(tree, folder)) and file.path == path), "")
+    files = (known.get(folder) or at(tree, folder) for folder in conventions.folders_named_after(tree, path))
+    return next((file.sysfs for file in files if file and file.path == path), "")
 
 
 def number(status: os.stat_result) -> str:

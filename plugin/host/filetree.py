@@ -80,7 +80,9 @@ class FileTree:
     def entries(self, path: str) -> dict[str, bool]:
         """The names in a directory, in byte order, each with whether it is a directory itself."""
         folder = self._enter(path)
-        return {} if folder is None else self._look_up(folder, self._reader.entries) or {}
+        entries = {} if folder is None else self._look_up(folder, self._reader.entries) or {}
+        self._directories.update([f"{folder}/{name}" for name, is_folder in entries.items() if is_folder])
+        return entries
 
     def list(self, path: str) -> builtins.list[str]:
         """The names in a directory, in byte order."""
@@ -113,6 +115,9 @@ class FileTree:
     def _walk(self, path: str) -> tuple[str, bool, os.stat_result | None]:
         """Follows the path as far as it exists. Says whether that was to the end, and gives a file's status there."""
         parent, _, name = path.rpartition("/")
+        if path in self._directories:
+            self._note(parent)
+            return path, True, None
         here, pending = (parent, [name]) if parent in self._directories else ("", path.split("/")[::-1])
         links = 0
         while pending:
@@ -129,7 +134,7 @@ class FileTree:
                 continue
             self._note(here)
             is_link = status is not None and stat.S_ISLNK(status.st_mode)
-            if is_link and links < _MAX_LINKS and (target := self.target(step)):
+            if is_link and links < _MAX_LINKS and (target := self._look_up(step, self._reader.target)):
                 links += 1
                 pending += target.split("/")[::-1]
                 here = "" if target.startswith("/") else here

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from core.text.escaping import printable
 from plugin.host import conventions, device_files, disks, usb_bus, usb_roles
 from plugin.host.attributes import Reader
+from plugin.host.device_files import DeviceFile
 from plugin.host.filetree import FileTree
 from plugin.host.usb_bus import Bus, UsbDevice
 from plugin.host.usb_roles import UsbNode
@@ -87,6 +88,7 @@ class Host(FileTree):
         self._hardware: dict[str, Hardware] = {}
         self._usb_devices: dict[str, UsbDevice] = {}
         self._usb_nodes: dict[str, list[UsbNode]] = {}
+        self._listed: dict[str, DeviceFile] = {}
 
     @cached_property
     def usb(self) -> Bus:
@@ -97,6 +99,7 @@ class Host(FileTree):
     def usb_nodes(self, usb: UsbDevice) -> list[UsbNode]:
         if usb.sysfs not in self._usb_nodes:
             self._usb_nodes[usb.sysfs] = usb_bus.nodes(self, usb)
+            self._listed |= {node.sysfs: node for node in self._usb_nodes[usb.sysfs]}
         return self._usb_nodes[usb.sysfs]
 
     def file(
@@ -174,7 +177,7 @@ class Host(FileTree):
         if path.startswith(usb_bus.BUS_FILES):
             usb = self._on_bus(path)
             return Hardware(usb.sysfs, usb) if usb else Hardware()
-        sysfs = device_files.folder_of(self, path)
+        sysfs = device_files.folder_of(self, path, self._listed)
         if not sysfs:
             return self._among_usb_nodes(path)
         usb = self._usb_owner(sysfs)

@@ -17,6 +17,7 @@ BUS_FILES = "/dev/bus/usb/"
 # A device's folder lies in those of its hubs. Further down, a chip on an I2C adapter has a name like a port's.
 _DEVICE = re.compile(r"(.*/usb\d+|.*?)(/\d+-[\d.]+)+(?=/|$)")
 _INTERFACE = re.compile(r"\d+-[\d.]+:(?P<configuration>\d+)\.\d+")
+_PEER = re.compile(r"(usb(?P<bus>\d+)|(?P<hub>\d+-[\d.]+))-port(?P<number>\d+)")
 # The devices on a hub or a Bluetooth adapter have their files to themselves, and an endpoint has none.
 _NOT_OWN = re.compile(r"\d+-(\d{1,3}\.)*\d{1,3}|bluetooth|ep_..")
 
@@ -42,6 +43,13 @@ class UsbDevice:
     @property
     def port(self) -> str:
         return posixpath.basename(self.sysfs)
+
+    def is_in_port(self, port: str) -> bool:
+        """A USB 3 socket is two ports on two buses, and a device may change from one to the other with its firmware."""
+        if port == self.port:
+            return True
+        peer = _PEER.fullmatch(self.tree.link(f"{self.sysfs}/port/peer") or "")
+        return peer is not None and port == (f"{peer['bus']}-" if peer["bus"] else f"{peer['hub']}.") + peer["number"]
 
     @property
     def bus_file(self) -> str:

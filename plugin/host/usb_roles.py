@@ -33,14 +33,19 @@ class UsbNode(DeviceFile):
 
     @property
     def kind(self) -> str:
-        """Its word in `expose`. `video` is the part of video4linux that leaves out radio, teletext and subdevices."""
-        is_video = self.subsystem == "video4linux" and re.fullmatch(r"/dev/video\d+", self.path)
-        return "video" if is_video else self.subsystem
+        """Its word in `expose`: its class, except that `video` is only a camera's files and `sound` only ALSA's."""
+        if self.subsystem == "video4linux" and self.path.startswith("/dev/video"):
+            return "video"
+        if self.subsystem == "sound" and not self.path.startswith("/dev/snd/"):
+            return "oss"
+        return self.subsystem.lower()
+
+    def is_a(self, kind: str) -> bool:
+        return kind == self.kind or kind == self.subsystem == "video4linux"
 
     @property
     def known_to_0_1(self) -> bool:
-        interface = _INTERFACE.fullmatch(self.sysfs)
-        return bool(interface and _KNOWN_TO_0_1.fullmatch(interface["rest"]))
+        return _is_known_to_0_1(self)
 
 
 def in_interface(sysfs: str) -> bool:
@@ -52,7 +57,8 @@ def assign(tree: FileTree, files: Iterable[DeviceFile]) -> list[UsbNode]:
     """`files` are all those of one device, in the order of their folders."""
     nodes: dict[str, UsbNode] = {}
     seen: Counter[tuple[int, str]] = Counter()
-    for file in sorted(files, key=lambda file: not in_interface(file.sysfs)):
+    # The files that release 0.1 knew come first, so that they keep their roles and their places at a `mountPath`.
+    for file in sorted(files, key=lambda file: not _is_known_to_0_1(file)):
         partition = disks.partition_number(file.sysfs)
         if partition and (disk := nodes.get(posixpath.dirname(file.sysfs))):
             role = f"{disk.role}-part{partition}"
@@ -65,6 +71,11 @@ def assign(tree: FileTree, files: Iterable[DeviceFile]) -> list[UsbNode]:
     return list(nodes.values())
 
 
+def _is_known_to_0_1(file: DeviceFile) -> bool:
+    interface = _INTERFACE.fullmatch(file.sysfs)
+    return bool(interface and _KNOWN_TO_0_1.fullmatch(interface["rest"]))
+
+
 def _stem(file: DeviceFile) -> str:
     """Its name without the number that the kernel handed out."""
     name = posixpath.basename(file.path)
@@ -75,6 +86,8 @@ def _stem(file: DeviceFile) -> str:
             return "disk"
         case "dvb":  # The adapter's number is in the folder's name.
             return name
+        case "wwan":  # As in wwan0mbim0, where the first number is the modem's.
+            return re.sub(r"^wwan\d+", "", name)
         case "sound" if card := re.search(r"C\d+", name):
             return name.replace(card[0], "", 1)
         case "input" if paired := _PAIRED.search(file.sysfs):

@@ -8,7 +8,7 @@ import pytest
 from fakedev import Tree
 from lab.waiting import wait_for, wait_for_value
 from plugin.host import attributes, blocking, filetree
-from plugin.host.attributes import CachingReader
+from plugin.host.attributes import CachingReader, Reader
 from plugin.host.filetree import FileTree
 from plugin.model.errors import UnreadableError
 from tests.plugin.faults import leased
@@ -104,7 +104,8 @@ def test_files_that_answer_slowly_use_up_a_scans_patience_too(tmp_path, file, mo
         return b""
 
     monkeypatch.setattr(filetree, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    tree = FileTree(tmp_path, SimpleNamespace(read=read))
+    monkeypatch.setattr(reader := Reader(), "read", read)
+    tree = FileTree(tmp_path, reader)
     for _ in range(3):
         tree.read("/sys/file")
     assert timeouts == [1, 0.25, attributes.GLANCE_SECONDS]
