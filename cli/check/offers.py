@@ -1,7 +1,8 @@
 """What pools would offer on a host, found by the agent's own discovery and allocation."""
 
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cli.inventory.access import permission_problem
@@ -9,14 +10,20 @@ from cli.inventory.devices import PathRow
 from core.apis.nodedevices import Health
 from core.catalog.pools import Catalog, Pool
 from core.kube.meta import LabelSelector
+from core.text.cpulists import cpus_among, format_cpus
 from plugin.config import Settings
 from plugin.discovery.search import discover
-from plugin.features.vfio.plan import describe
+from plugin.features.vfio.feature import mixed_kinds
+from plugin.features.vfio.plan import describe, foresee
+from plugin.host import cpu_topology
 from plugin.host.hardware import Host
-from plugin.host.probes import probe_once
 from plugin.model.allocation import allocate
 from plugin.model.devices import Device, File
+from plugin.model.errors import UnreadableError
 from plugin.model.findings import Findings
+
+Probing = Callable[[Device, Pool], str]
+"""Why a device fails its pool's probes; empty if it passes."""
 
 
 @dataclass(frozen=True)
@@ -51,27 +58,28 @@ class Offer:
     notes: list[str]
 
 
-def offers(settings: Settings) -> tuple[list[Offer], list[str]]:
-    """An offer for each pool, and the warnings of the config and of the search."""
-    host = Host(settings.root)
+def offers(settings: Settings, host: Host, probe: Probing) -> tuple[list[Offer], list[str]]:
+    """An offer for each pool, and the warnings of the search."""
     pools = list(Catalog.of(settings.pools).pools.values())
     found = discover(pools, host)
-    warnings = [f"{resource}: {warning}" for resource, findings in found.items() for warning in findings.warnings]
-    offered = [_offer(pool, found.get(pool.resource, Findings()), host, settings) for pool in pools]
-    return offered, [*settings.warnings, *warnings]
+    warnings = [(resource, warning) for resource, findings in found.items() for warning in findings.warnings]
+    offered = []
+    for pool in pools:
+        findings = found.get(pool.resource, Findings())
+        preparation = list(foresee(pool, found, host))
+        refused = {plan.device.id: f"not prepared: {plan.obstacle}" for plan in preparation if plan.obstacle}
+        devices = [
+            _device(each, pool, refused.get(each.id) or each.fault or probe(each, pool), settings.host_root)
+            for each in findings.devices
+        ]
+        capacity = sum(device.shares for device in devices if device.health == "Healthy")
+        notes = [*(line for plan in preparation for line in describe(plan)), *_notes(pool, findings, host)]
+        offered.append(Offer(pool.name, pool.resource, capacity, devices, findings.unmatched, [*dict.fromkeys(notes)]))
+    return offered, [f"{resource}: {warning}" for resource, warning in (*warnings, *mixed_kinds(found))]
 
 
-def _offer(pool: Pool, findings: Findings, host: Host, settings: Settings) -> Offer:
-    devices = [_device(device, pool, settings) for device in findings.devices]
-    capacity = sum(device.shares for device in devices if device.health == "Healthy")
-    notes = list(dict.fromkeys(_notes(pool, findings, host)))
-    return Offer(pool.name, pool.resource, capacity, devices, findings.unmatched, notes)
-
-
-def _device(device: Device, pool: Pool, settings: Settings) -> OfferedDevice:
-    probes = pool.spec.health.probes
-    reason = device.fault or (probe_once(settings.root, device, probes) if probes else "")
-    given = allocate(pool.resource, [device], settings.host_root)
+def _device(device: Device, pool: Pool, reason: str, host_root: str) -> OfferedDevice:
+    given = allocate(pool.resource, [device], host_root)
     health: Health = "Unhealthy" if reason else "Healthy"
     paths = [_path(file) for file in given.files]
     return OfferedDevice(device.id, health, reason, device.shares, device.attributes, given.env, paths)
@@ -87,8 +95,10 @@ def _notes(pool: Pool, findings: Findings, host: Host) -> Iterator[str]:
         yield "another plugin serves this pool, so its devices are not looked for"
     if pool.spec.node_selector != LabelSelector():
         yield "this holds if the node matches the pool's `nodeSelector`, which is not checked here"
-    if pool.spec.prepare:
-        yield from describe(pool, findings, host)
+    if rivals := sorted({resource for keys in findings.rivals.values() for resource, _ in keys}):
+        yield f"a device is withheld here while it is held through {', '.join(rivals)}"
+    if pool.spec.cpu_selectors:
+        yield from _unisolated(findings, host)
     if findings.creatable:
         yield f"{findings.creatable} more could be created"
     files = [file for device in findings.devices for file in device.files if not file.mount]
@@ -99,6 +109,16 @@ def _notes(pool: Pool, findings: Findings, host: Host) -> Iterator[str]:
                 f" it starts, and none that come later. {file.host}/* would make each file a device"
             )
     yield from _barriers(files, pool)
+
+
+def _unisolated(findings: Findings, host: Host) -> Iterator[str]:
+    """Only the agent can ask the kubelet where it lets pods run."""
+    with suppress(UnreadableError):
+        if cpus := cpus_among(device.id for device in findings.devices) - cpu_topology.isolated(host):
+            yield (
+                f"other pods run on CPUs {format_cpus(cpus)} too, unless the static CPU policy reserves them strictly:"
+                " boot with isolcpus="
+            )
 
 
 def _barriers(files: list[File], pool: Pool) -> Iterator[str]:

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 import click
 
 from cli.check.offers import Offer, OfferedDevice
-from cli.check.survey import Candidate
+from cli.check.report import Report
 from cli.output import print_table
 from core.text.escaping import printable
 from core.yamlfile import dump
+
+_LOCAL = "Another node may have something else in that place: in a cluster of several, add a `nodeSelector`."
 
 
 def print_offers(offers: Sequence[Offer]) -> None:
@@ -25,17 +27,25 @@ def print_offers(offers: Sequence[Offer]) -> None:
             click.echo(f"  {printable(line)}")
 
 
-def print_survey(candidates: Sequence[Candidate], root: str) -> None:
+def print_survey(report: Report, place: str) -> None:
     """As YAML with comments, so that it can be saved and applied as it is."""
-    if not candidates:
-        click.echo(f"# No config was given, and there is no USB or serial device under {printable(root)}.")
-        return
-    click.echo("# No config was given. Here is a DevicePool for each USB and serial device of this host.")
-    for candidate in candidates:
+    if report.candidates:
+        _comment(f"No config was given. Here is a DevicePool for everything worth offering {place}.")
+    else:
+        _comment(f"No config was given, and there is no device worth offering {place}.")
+    for skipped in report.skipped:
+        _comment(f"Left out: {skipped}")
+    for candidate in report.candidates:
         click.echo("---")
         for description in candidate.descriptions:
-            click.secho(f"# {printable(description)}", bold=True)
+            _comment(description, bold=True)
+        for note in candidate.notes + [_LOCAL] * candidate.local:
+            _comment(note)
         click.echo(dump([candidate.pool]), nl=False)
+
+
+def _comment(text: str, bold: bool = False) -> None:
+    click.secho(f"# {printable(text)}", bold=bold or None)
 
 
 def _device_lines(device: OfferedDevice) -> Iterator[str]:

@@ -71,15 +71,18 @@ def may_select(group: Group, original: Original) -> bool:
     return bool(group.usb)
 
 
-def describe(pool: Pool, findings: Findings, host: Host) -> list[str]:
-    """What an agent with the vfio overlay would do, a line for each change or refusal."""
-    lines = []
-    for plan in plans(pool, findings, host):
-        if reason := plan.doubt or "; ".join(plan.refusals):
-            lines.append(f"would refuse to prepare {plan.device.id}: {reason}")
-        else:
-            lines += [f"would {action(change)}" for change in plan.changes]
-    return list(map(printable, lines))
+def foresee(pool: Pool, findings: Mapping[str, Findings], host: Host) -> Iterator[Plan]:
+    """The plans of an agent on whose node nothing is held. `findings` are those of all pools, by resource."""
+    for plan in plans(pool, findings.get(pool.resource, Findings()), host):
+        plan.refusals.extend([] if plan.refusals else offered_behind(plan, findings)[:1])
+        yield plan
+
+
+def describe(plan: Plan) -> list[str]:
+    """A line for each change, or for the refusal."""
+    if plan.obstacle:
+        return [printable(f"would refuse to prepare {plan.device.id}: {plan.obstacle}")]
+    return [printable(f"would {action(change)}") for change in plan.changes]
 
 
 def action(original: Original) -> str:

@@ -12,25 +12,12 @@ from cli.main import main
 from fakedev import Tree
 from fakedev.files import DeviceFile
 from fakedev.usb import UsbDevice
+from tests.cli.check.hosts import run
 from tests.plugin.faults import failing
 
 BY_ID = "/dev/serial/by-id/usb-"
 RADIO = UsbDevice("2-1", "0bda", "2838", devnum=14)
 STICK = UsbDevice("1-2", "10c4", "ea60", "SN1", tty="ttyUSB3", model="Zigbee Stick")
-
-
-@pytest.fixture(autouse=True)
-def tree(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for variable in ("DOMAIN", "LISTEN", "LOG_LEVEL", "VERSION"):
-        monkeypatch.delenv(variable, raising=False)
-    return Tree.create("host")
-
-
-def run(*args, stdin=None):
-    result = CliRunner().invoke(main, ["check", "--root=host", *args], input=stdin, catch_exceptions=False)
-    assert result.exit_code == 0, result.stderr
-    return result.stdout
 
 
 def check(config, *args):

@@ -21,7 +21,7 @@ from plugin.evaluation.memory import Grant, Memory
 from plugin.features.interface import FeatureContext
 from plugin.features.vfio import changes, feature, steps
 from plugin.features.vfio.originals import FILE_NAME
-from plugin.features.vfio.plan import describe
+from plugin.features.vfio.plan import describe, foresee
 from plugin.host.hardware import Host
 from plugin.model.advice import Advice
 from plugin.model.holdings import Holding
@@ -317,7 +317,7 @@ def test_a_pool_that_mixes_kinds_is_warned_of(node):
 def test_the_plan_is_described_without_a_write(node):
     def lines(wanted):
         host = Host(node.tree.root)
-        return describe(wanted, discover([wanted], host)[RESOURCE], host)
+        return [line for plan in foresee(wanted, discover([wanted], host), host) for line in describe(plan)]
 
     assert lines(card_pool()) == [
         f"would move {each.address} from {each.driver} to vfio-pci" for each in (VIDEO, AUDIO)

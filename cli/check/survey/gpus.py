@@ -1,0 +1,43 @@
+"""GPUs, with a pool for each model."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from cli.check.survey.proposals import Names, Proposal, Skipped
+from core.apis.devicepool import GpuSelector, Group
+from plugin.discovery import gpu
+from plugin.host.hardware import Host
+from plugin.model.devices import Device
+
+_SHARING = "Each has one holder. To let several containers share one, as for transcoding, add `count` beside `gpu`."
+
+
+def propose(host: Host, names: Names) -> Iterator[Proposal | Skipped]:
+    models: dict[tuple[GpuSelector, str], list[Device]] = {}
+    for device in gpu.find(Group(gpu=(GpuSelector(),)), host).devices:
+        if device.fault:
+            yield Skipped(_describe(device), device.fault)
+        else:
+            models.setdefault((_model(device), device.attributes.get("memory", "")), []).append(device)
+    sizes = Counter(model for model, _ in models)
+    for (model, _), devices in models.items():
+        # The versions of a card with less and more memory may have the same ids.
+        local = sizes[model] > 1
+        addresses = dict.fromkeys(device.attributes["address"] for device in devices)
+        selectors = tuple(GpuSelector(address=address) for address in addresses) if local else (model,)
+        name = names.like(f"gpu {model.driver} {model.vendor} {model.device}")
+        yield Proposal(name, list(map(_describe, devices)), [Group(gpu=selectors)], [_SHARING], local)
+
+
+def _model(device: Device) -> GpuSelector:
+    """The GPU of an ARM board has no ids."""
+    vendor, product, driver = (device.attributes.get(key, "") for key in ("vendor", "device", "driver"))
+    return GpuSelector(vendor, product) if vendor and product else GpuSelector(driver=driver)
+
+
+def _describe(device: Device) -> str:
+    attributes = device.attributes
+    ids = ":".join(attributes[key] for key in ("vendor", "device") if key in attributes)
+    words = ("GPU", ids, f"at {attributes['address']}", "driver" in attributes and f"on {attributes['driver']}")
+    files = ", ".join(dict.fromkeys(file.host for file in device.files))
+    return " ".join(filter(None, words)) + (files and f": {files}")
