@@ -65,7 +65,13 @@ class VfioFeature:
 
     def _rediscover(self, snapshot: Snapshot, advice: Advice) -> None:
         """Searches again if what is remembered could change the outcome."""
-        pools = [pool for pool in snapshot.pools if any(group.pci or group.mdev for group in pool.spec.groups)]
+        overlapping = {resource for resource, found in snapshot.findings.items() if found.units}
+        # Those that overlap are searched too, or the second search would forget that they do.
+        pools = [
+            pool
+            for pool in snapshot.pools
+            if pool.resource in overlapping or any(group.pci or group.mdev for group in pool.spec.groups)
+        ]
         groups = [group for pool in pools for group in pool.spec.groups]
         drivers = {each.address: each.driver for each in self._originals.entries.values() if isinstance(each, Binding)}
         stale = bool(drivers) and any(selector.driver for group in groups for selector in group.pci)
