@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from core.catalog.pools import Pool
@@ -13,6 +13,7 @@ from core.kube.workqueue import Queue
 from plugin import metrics
 from plugin.agent.allocator import Allocator
 from plugin.agent.interfaces import Allocations, FrontEnd
+from plugin.agent.repairs import Repairs
 from plugin.agent.scanner import Scanner, uptime
 from plugin.agent.state import VERSION, State, StateStore
 from plugin.cluster.client import ClusterClient
@@ -25,7 +26,7 @@ from plugin.evaluation.verdict import Verdict
 from plugin.features.interface import FeatureContext
 from plugin.features.runner import FeatureRunner
 from plugin.kubelet.pod_resources import PodResourcesClient
-from plugin.model.allocation import Allocation, allocate
+from plugin.model.allocation import Allocation
 from plugin.model.desired_state import ClusterView, DesiredState
 from plugin.model.holdings import AllocationState
 from plugin.model.offers import Listing
@@ -76,14 +77,25 @@ class Agent:
         self._scanner = Scanner(options.root, self._features.advise, self._wake)
         self._allocator: Allocator = Allocator(stored.memory, self._scanner.new_host, self._wake)
         self._reporter = Reporter(cluster)
+        self._repairs = Repairs(
+            self._allocator,
+            self._scanner.new_host,
+            self._wake,
+            state_dir=options.state_dir,
+            host_state_dir=options.host_state_dir,
+            host_root=options.host_root,
+            may_stop="repair" in options.allowed,
+        )
 
         kubelet, pods = PodResourcesClient(options.pod_resources_socket), cluster.pods if cluster else None
         self._allocations: Allocations = PodResourcesAllocations(kubelet, stored.holdings, pods, self._wake)
-        self._front_end: FrontEnd = Endpoints(options.plugin_directory, kubelet, self._allocate, self._kubelet_changed)
+        self._front_end: FrontEnd = Endpoints(
+            options.plugin_directory, kubelet, self._allocate, self._kubelet_changed, self._repairs.gate
+        )
 
     def start(self) -> None:
         if self._cluster:
-            self._cluster.start(self._wake, self._allocations.expect_change)
+            self._cluster.start(self._wake, self._pods_changed)
             self._cluster.wait(_FIRST_SYNC_SECONDS)
         self._allocations.start()
         for worker in (self._queue, self._store, self._features):
@@ -126,9 +138,11 @@ class Agent:
         held = self._allocations.current
         memory = self._allocator.begin_evaluation()
         snapshot, advice = self._scanner.scan(desired, view, held)
-        verdict = evaluate(memory, snapshot)
+        verdict = evaluate(memory, replace(snapshot, may_stop=self._repairs.may_stop))
         self._allocator.finish_evaluation(snapshot, verdict)
+        self._repairs.update_links(snapshot)
         reasons = self._serve(desired.pools, verdict, held)
+        self._repairs.stop_containers(verdict)
         self._reporter.report(verdict, advice, reasons)
         self._store.save_soon()
         self._features.reconcile_soon()
@@ -150,11 +164,11 @@ class Agent:
 
     @metrics.ALLOCATE_SECONDS.time()
     def _allocate(self, resource: str, shares: Sequence[str]) -> Allocation:
-        devices = self._allocator.grant(resource, shares)
+        allocation = self._repairs.allocate(resource, shares)
         self._store.save_soon()
         self._allocations.expect_change()
         log.info("allocated", extra={"resource": resource, "shares": list(shares)})
-        return allocate(resource, devices, self._options.host_root)
+        return allocation
 
     @property
     def _busy_seconds(self) -> float:
@@ -168,6 +182,12 @@ class Agent:
 
     def _wake(self) -> None:
         self._queue.add(after=_SETTLE_SECONDS)
+
+    def _pods_changed(self) -> None:
+        self._allocations.expect_change()
+        # A run that is under way has the pods as they were, and may be the one that begins a repair.
+        if self._busy_since or self._repairs.follows_pods:
+            self._wake()
 
     def _kubelet_changed(self) -> None:
         self._allocations.expect_change()
