@@ -1,7 +1,7 @@
 """A DRM card on the PCI bus. When broken it has fallen off its driver: the PCI function stays, and the card is gone."""
 
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Self
 
 from msgspec import Meta
 
@@ -61,12 +61,20 @@ class Card(Spec, frozen=True):
             yield from self._bound()
         yield Link(f"/sys/bus/pci/devices/{self.place}", self.sysfs)
 
+    @classmethod
+    def common(cls, plugged: Mapping[Self, bool]) -> Iterator[Entry]:
+        if any(card.driver == "amdgpu" for card in plugged):
+            yield Node("/dev/kfd")
+
     def _bound(self) -> Iterator[Entry]:
         card, render = self.default_name, f"renderD{128 + self.index}"
         folder, driver = f"{self.sysfs}/drm/{card}", f"/sys/bus/pci/drivers/{self.driver}"
         yield Link(f"{driver}/{self.place}", self.sysfs)
         yield Link(f"{self.sysfs}/driver", driver)
-        yield from attributes(folder, lmem_total_bytes=self.memory or None)
+        if self.driver == "amdgpu":
+            yield from attributes(self.sysfs, mem_info_vram_total=self.memory or None)
+        else:
+            yield from attributes(folder, lmem_total_bytes=self.memory or None)
         yield from (Folder(f"{folder}/gt/gt{tile}") for tile in range(self.tiles))
         if self.capabilities:
             yield Text(f"/sys/kernel/debug/dri/{self.index}/i915_capabilities", "\n".join(self.capabilities))

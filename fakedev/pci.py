@@ -5,7 +5,19 @@ from typing import Self
 
 from msgspec import field
 
-from fakedev.layout import Entry, Folder, Link, Node, Spec, Text, attributes, normalise_ids, require, uevent
+from fakedev.layout import (
+    Entry,
+    Folder,
+    Link,
+    Node,
+    Spec,
+    Text,
+    attributes,
+    class_device,
+    normalise_ids,
+    require,
+    uevent,
+)
 
 ADDRESS = r"[0-9a-f]{4}:[0-9a-f]{2}:[01][0-9a-f]\.[0-7]"
 VFIO = Node("/dev/vfio/vfio")
@@ -22,6 +34,8 @@ class PciFunction(Spec, frozen=True):
     numa_node: int = -1
     physfn: str = ""
     """For a virtual function: its card's address."""
+    files: tuple[str, ...] = ()
+    """The device files that its driver makes, each as its class and its path under /dev: `accel/accel/accel0`."""
 
     def __post_init__(self) -> None:
         require("address", self.address, ADDRESS, "0000:08:00.0")
@@ -29,6 +43,8 @@ class PciFunction(Spec, frozen=True):
         require("class", self.class_id, "[0-9a-f]{6}", "030200")
         require("driver", self.driver, r"[\w-]*", "vfio-pci")
         require("physfn", self.physfn, f"({ADDRESS})?", "0000:08:00.0")
+        for file in self.files:
+            require("files", file, r"\w+(/\w[\w.-]*)+", "apex/apex_0")
 
     @property
     def default_name(self) -> str:
@@ -63,6 +79,10 @@ class PciFunction(Spec, frozen=True):
         if driver:
             yield Link(f"/sys/bus/pci/drivers/{driver}/{self.address}", self.sysfs)
             yield Link(f"{self.sysfs}/driver", f"/sys/bus/pci/drivers/{driver}")
+            for minor, (subsystem, _, path) in enumerate(file.partition("/") for file in self.files):
+                folder = f"{self.sysfs}/{subsystem}/{path.rpartition('/')[2]}"
+                yield from class_device(folder, subsystem, self.sysfs, path, f"511:{minor}")
+                yield Node(f"/dev/{path}", 0o660)
         yield Link(f"/sys/bus/pci/devices/{self.address}", self.sysfs)
 
     @classmethod

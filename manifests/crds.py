@@ -46,6 +46,7 @@ DEFINITIONS = (
             Column("Resource", ".status.resource"),
             *_counts(".status", "nodes", "devices", "total", "healthy", "used", "free"),
             _ACCEPTED,
+            Column("Served", '.status.conditions[?(@.type=="Served")].status'),
         ),
         rules=(
             {

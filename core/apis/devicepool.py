@@ -49,8 +49,8 @@ class UsbSelector(Struct, frozen=True):
     mount_path: Annotated[str, doc("The path in the container. With a trailing `/`, files keep their names.")] = ""
 
 
-class PciSelector(Struct, frozen=True, rename={"class_id": "class"}):
-    """PCI functions, for VFIO. Every field that is given must match."""
+class PciSelector(Struct, frozen=True, rename={"class_id": "class", "mount_path": "mountPath"}):
+    """PCI functions, for VFIO unless `expose` is given. Every other field that is given must match."""
 
     vendor: Annotated[str, doc("Four hex digits, quoted.")] = ""
     device: Annotated[str, doc("Four hex digits, quoted.")] = ""
@@ -58,6 +58,11 @@ class PciSelector(Struct, frozen=True, rename={"class_id": "class"}):
     driver: Annotated[str, doc("The driver that the function is bound to.")] = ""
     address: Annotated[str, doc('As in `"0000:08:00.2"`.')] = ""
     parent: Annotated[str, doc("Only the virtual functions of the physical function at this address.")] = ""
+    expose: Annotated[
+        tuple[str, ...],
+        doc("Leave it on its own driver, and hand over its files of these classes, such as `accel` or `apex`."),
+    ] = ()
+    mount_path: Annotated[str, doc("With `expose`: the path in the container, as for `usb`.")] = ""
 
 
 class MdevSelector(Struct, frozen=True):
@@ -209,6 +214,7 @@ class PoolSpec(Struct, frozen=True):
 
 
 Conditions = Annotated[tuple[Condition, ...], doc("`Accepted` is false, with the reason, for a bad edit.")]
+_POOL_CONDITIONS = "`Accepted` is false for a bad edit, and `Served` if a node cannot serve a DRA pool. Both say why."
 
 
 class PoolStatus(Struct, frozen=True):
@@ -220,7 +226,7 @@ class PoolStatus(Struct, frozen=True):
     used: Annotated[int, doc("Shares that pods hold.")] = 0
     withheld: Annotated[int, doc("Healthy shares whose device is held through another pool.")] = 0
     free: Annotated[int, doc("Shares on which a pod would be scheduled now.")] = 0
-    conditions: Conditions = ()
+    conditions: Annotated[tuple[Condition, ...], doc(_POOL_CONDITIONS)] = ()
     last_good_spec: Annotated[PoolSpec | None, doc("What is served while `spec` has a mistake.")] = None
     shared_serials: Annotated[tuple[str, ...], doc("Serial numbers that have been seen on two devices at once.")] = ()
 

@@ -77,6 +77,10 @@ def _check_spec(pool: DevicePool) -> Iterator[Problem]:
         yield from check_resource_name(alias, "aliases", index)
     if spec.external and spec.groups:
         yield Problem(("groups",), "an external pool is served by another plugin: remove `groups` or `external`")
+    if spec.external and spec.uses_dra:
+        yield Problem(("api",), "an external pool is served by another plugin: remove `api` or `external`")
+    if spec.prepare and any(entry.expose for group in spec.groups for entry in group.pci):
+        yield Problem(("prepare",), "this takes a PCI function from the driver that `expose` needs: remove one")
     if not spec.external and not spec.groups:
         yield Problem(("groups",), "the pool selects nothing: add a group, or set `external: true`")
     for index, group in enumerate(spec.groups):

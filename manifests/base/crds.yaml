@@ -45,6 +45,9 @@ spec:
     - name: Accepted
       type: string
       jsonPath: .status.conditions[?(@.type=="Accepted")].status
+    - name: Served
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Served")].status
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -168,7 +171,8 @@ spec:
                       type: array
                       items:
                         type: object
-                        description: PCI functions, for VFIO. Every field that is given must match.
+                        description: PCI functions, for VFIO unless `expose` is given. Every other field that is given must
+                          match.
                         properties:
                           vendor:
                             type: string
@@ -188,6 +192,15 @@ spec:
                           parent:
                             type: string
                             description: Only the virtual functions of the physical function at this address.
+                          expose:
+                            type: array
+                            items:
+                              type: string
+                            description: Leave it on its own driver, and hand over its files of these classes, such as `accel`
+                              or `apex`.
+                          mountPath:
+                            type: string
+                            description: 'With `expose`: the path in the container, as for `usb`.'
                     mdev:
                       type: array
                       items:
@@ -492,7 +505,8 @@ spec:
                     observedGeneration:
                       type: integer
                       format: int64
-                description: '`Accepted` is false, with the reason, for a bad edit.'
+                description: '`Accepted` is false for a bad edit, and `Served` if a node cannot serve a DRA pool. Both say
+                  why.'
               lastGoodSpec:
                 type: object
                 properties:
@@ -606,7 +620,8 @@ spec:
                           type: array
                           items:
                             type: object
-                            description: PCI functions, for VFIO. Every field that is given must match.
+                            description: PCI functions, for VFIO unless `expose` is given. Every other field that is given
+                              must match.
                             properties:
                               vendor:
                                 type: string
@@ -626,6 +641,15 @@ spec:
                               parent:
                                 type: string
                                 description: Only the virtual functions of the physical function at this address.
+                              expose:
+                                type: array
+                                items:
+                                  type: string
+                                description: Leave it on its own driver, and hand over its files of these classes, such as
+                                  `accel` or `apex`.
+                              mountPath:
+                                type: string
+                                description: 'With `expose`: the path in the container, as for `usb`.'
                         mdev:
                           type: array
                           items:

@@ -1,11 +1,13 @@
 """vGPUs that already exist, by type. A mediated device's id is its UUID, and a virtual function's its address."""
 
-from core.apis.devicepool import Group
+from core.apis.devicepool import Group, MdevSelector
+from core.apis.selectors.pci import is_address
+from core.text.phrases import some
 from plugin.discovery import identity
 from plugin.host import pci_bus, pci_ids, vgpus
 from plugin.host.hardware import Host
 from plugin.host.pci_bus import Function
-from plugin.host.vgpus import Survey, Type, Vgpu
+from plugin.host.vgpus import Room, Survey, Vgpu
 from plugin.model.devices import Device, Variable
 from plugin.model.findings import Findings
 
@@ -13,25 +15,25 @@ from plugin.model.findings import Findings
 def find(group: Group, host: Host) -> Findings:
     survey = vgpus.survey(host)
 
-    def wanted(kind: Type) -> bool:
-        return any(kind.is_called(selector.type) for selector in group.mdev)
+    def wanted(each: Vgpu | Room) -> bool:
+        return any(_selects(selector, each, host) for selector in group.mdev)
 
     # The types of one parent compete for the same memory, so their numbers do not add up.
     room: dict[str, int] = {}
     for each in survey.rooms:
-        if wanted(each.type):
+        if wanted(each):
             room[each.parent] = max(each.instances, room.get(each.parent, 0))
     findings = Findings(
         unmatched=[
-            f"vGPU type {selector.type}: {_why_not(selector.type, survey)}"
+            f"{_describe(selector)}: {_why_not(selector, survey, host)}"
             for selector in group.mdev
-            if not any(vgpu.type.is_called(selector.type) for vgpu in survey.vgpus)
+            if not any(_selects(selector, vgpu, host) for vgpu in survey.vgpus)
         ],
         creatable=sum(room.values()),
     )
     for error in survey.errors:
         findings.skip(error)
-    for vgpu in (vgpu for vgpu in survey.vgpus if wanted(vgpu.type)):
+    for vgpu in (vgpu for vgpu in survey.vgpus if wanted(vgpu)):
         with findings.skipping_unreadable():
             findings.devices.append(_device(vgpu, host))
     return findings
@@ -46,11 +48,23 @@ def is_there(device: Device, group: Group, host: Host) -> bool:
     return pci_bus.has_vfio_files(host, device)
 
 
+def _selects(selector: MdevSelector, each: Vgpu | Room, host: Host) -> bool:
+    return each.type.is_called(selector.type) and _is_on(selector.parent, each, host)
+
+
+def _is_on(parent: str, each: Vgpu | Room, host: Host) -> bool:
+    """`parent` may be the card's address, or that of the virtual function which the vGPU lives at."""
+    return not parent or is_address(parent, each.parent) or is_address(parent, _card(each, host).address)
+
+
+def _card(each: Vgpu | Room, host: Host) -> Function:
+    return Function(host, Function(host, each.parent).link("physfn") or each.parent)
+
+
 def _device(vgpu: Vgpu, host: Host) -> Device:
-    name, parent = vgpu.uuid or vgpu.parent, Function(host, vgpu.parent)
-    card = Function(host, parent.link("physfn") or parent.address)
+    name, card = vgpu.uuid or vgpu.parent, _card(vgpu, host)
     group = host.link(f"{vgpu.sysfs}/iommu_group") or ""
-    files, fault = pci_bus.vfio_files(host, group, f"vGPU {name}") if group else ((), _ungrouped(vgpu))
+    files, fault = pci_bus.vfio_files(host, group, f"vGPU {name}", [vgpu.sysfs]) if group else ((), _ungrouped(vgpu))
     if card.sysfs and not card.driver:  # Not every parent is a PCI function.
         fault = f"its card {card.address} has no driver"
     attributes = {
@@ -60,6 +74,7 @@ def _device(vgpu: Vgpu, host: Host) -> Device:
         "type": vgpu.type.name or vgpu.type.id,
         "typeId": vgpu.type.id,
         "name": card.vendor and pci_ids.describe(card.vendor, card.device, card.class_id),
+        "model": card.vendor and card.model,
         "iommuGroup": group,
     }
     return Device(
@@ -78,7 +93,21 @@ def _ungrouped(vgpu: Vgpu) -> str:
     return "it has no VFIO group: check that its card's VFIO driver is loaded" if vgpu.uuid else pci_bus.NO_IOMMU
 
 
-def _why_not(wanted: str, survey: Survey) -> str:
+def _describe(selector: MdevSelector) -> str:
+    return f"vGPU type {selector.type}" + (selector.parent and f" on {selector.parent}")
+
+
+def _why_not(selector: MdevSelector, survey: Survey, host: Host) -> str:
+    existing = [each for each in survey.vgpus if _is_on(selector.parent, each, host)]
+    rooms = [each for each in survey.rooms if _is_on(selector.parent, each, host)]
+    everything: list[Vgpu | Room] = [*survey.vgpus, *survey.rooms]
+    if everything and not (existing or rooms):
+        cards = sorted({_card(each, host).address for each in everything})
+        return f"no card with vGPUs is at that address; there are {some(cards)}"
+    return _why_not_of_type(selector.type, Survey(existing, rooms))
+
+
+def _why_not_of_type(wanted: str, survey: Survey) -> str:
     if nameless := sorted({vgpu.type.id for vgpu in survey.vgpus if not vgpu.type.name}):
         return f"none has this name; the driver gives no name for {', '.join(nameless)}, so select that by its id"
     if rooms := [room for room in survey.rooms if room.type.is_called(wanted)]:

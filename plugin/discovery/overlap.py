@@ -1,7 +1,8 @@
 """Finds the devices that several pools offer.
 
-Two entries for one GPU or USB device are rivals unless both are shared: while one is held, the other is withheld.
-Other overlaps, such as those of `paths` groups, may be on purpose, and get a warning.
+Two entries for one GPU, accelerator or USB device are rivals unless both are shared: while one is held, the other is
+withheld. That cannot be done through DRA, whose scheduler would allocate both at once, so there the older pool gets
+the device. Other overlaps, such as those of `paths` groups, may be on purpose, and get a warning.
 """
 
 from collections import defaultdict
@@ -11,6 +12,7 @@ from itertools import permutations
 
 from core.catalog.pools import Pool
 from core.text.escaping import printable
+from core.text.phrases import some
 from plugin.host.hardware import Host
 from plugin.model.devices import Device
 from plugin.model.findings import DeviceKey, Findings
@@ -49,14 +51,20 @@ def mark_overlaps(pools: Sequence[Pool], results: Mapping[str, Findings], host: 
                 neighbours[entry.key].add(other.key)
                 if 1 in (entry.device.shares, other.device.shares):
                     results[entry.resource].rivals.setdefault(entry.device.id, set()).add(other.key)
-    _name_units(neighbours, results)
+    left_out = _leave_to_older_pools(pools, results)
+    kept = {key: others - left_out for key, others in neighbours.items() if key not in left_out}
+    _name_units({key: others for key, others in kept.items() if others}, results)
     _warn(pools, results)
 
 
 def _entries(pool: Pool, findings: Findings, host: Host) -> Iterator[tuple[str, _Entry]]:
     for device in findings.devices:
         group = pool.spec.groups[findings.groups[device.id]]
-        if group.gpu or (group.usb and not device.files):
+        if group.gpu:
+            yield device.id.removeprefix("gpu-"), _Entry(pool.resource, device)
+        elif group.pci and group.pci[0].expose:
+            yield device.id, _Entry(pool.resource, device, frozenset(file.host for file in device.own_files))
+        elif group.usb and not device.files:
             yield device.sysfs, _Entry(pool.resource, device)
         elif group.usb:
             with findings.skipping_unreadable():
@@ -73,6 +81,28 @@ def _usb_members(device: Device, host: Host) -> dict[str, list[str]]:
         usb = host.hardware(file.host).usb
         members[usb.sysfs if usb else device.sysfs].append(file.host)
     return members
+
+
+def _leave_to_older_pools(pools: Sequence[Pool], results: Mapping[str, Findings]) -> set[DeviceKey]:
+    """A device that is left out stays a rival of the older one, since it may have a holder from before."""
+    left_out: set[DeviceKey] = set()
+    older: dict[str, Pool] = {}
+    for pool in pools:
+        findings, by_owner = results[pool.resource], defaultdict(list)
+        for device_id, rivals in list(findings.rivals.items()):
+            owners = (older[resource] for resource, _ in sorted(rivals - left_out) if resource in older)
+            if owner := next((each for each in owners if each.spec.uses_dra or pool.spec.uses_dra), None):
+                by_owner[owner.name].append(device_id)
+                left_out.add((pool.resource, device_id))
+                del findings.rivals[device_id], findings.groups[device_id]
+        findings.devices = [device for device in findings.devices if device.id in findings.groups]
+        findings.warnings += [
+            f"{some(device_ids)}: left to the older pool {owner}, because a DRA pool cannot overlap another: narrow the"
+            " selectors, or use one pool and let pods choose with the annotation devwarden.io/selector"
+            for owner, device_ids in by_owner.items()
+        ]
+        older[pool.resource] = pool
+    return left_out
 
 
 def _name_units(neighbours: Mapping[DeviceKey, set[DeviceKey]], results: Mapping[str, Findings]) -> None:

@@ -1,16 +1,27 @@
-"""PCI functions for VFIO. The selected functions of one IOMMU group are one device, named after the first."""
+"""PCI functions. For VFIO, the selected functions of one IOMMU group are one device, named after the first.
 
-from collections.abc import Sequence
+With `expose`, each function is a device of its own, with the files that its driver has made.
+"""
+
+from collections.abc import Iterator, Sequence
 
 from core.apis.devicepool import Group, PciSelector
 from core.apis.selectors.pci import class_prefix, full_address
 from core.apis.validation import hex_id
-from plugin.discovery import identity
+from core.text.phrases import some
+from plugin.discovery import gpu_stacks, identity, pci_files
 from plugin.host import pci_bus, pci_ids
 from plugin.host.hardware import Host
 from plugin.host.pci_bus import VFIO_DRIVER, Function
 from plugin.model.devices import Device, Variable
 from plugin.model.findings import Findings
+
+_UNPROTECTED = (
+    "VFIO is in its no-IOMMU mode here, so a holder can reach all of the node's memory. It needs CAP_SYS_RAWIO, and"
+    " cannot be a VM"
+)
+# The host's own disks may be behind a storage controller, so nothing suggests handing its files over.
+_STORAGE = "01"
 
 
 def find(group: Group, host: Host, pool_groups: Sequence[Group] = ()) -> Findings:
@@ -27,7 +38,13 @@ def find(group: Group, host: Host, pool_groups: Sequence[Group] = ()) -> Finding
         if not matches:
             with findings.skipping_unreadable():
                 findings.unmatched.append(f"{_describe(selector)}: {_why_not(selector, present)}")
-    selectors = [selector for each in (group, *pool_groups) for selector in each.pci]
+    if group.pci[0].expose:
+        for _, function in sorted(selected.items()):
+            with findings.skipping_unreadable():
+                findings.devices.append(_exposed(function, group))
+                findings.warnings += gpu_stacks.nvidia_warnings(function.driver, function.address)
+        return findings
+    selectors = [selector for each in (group, *pool_groups) for selector in each.pci if not selector.expose]
     covered: set[str] = set()
     for address, function in sorted(selected.items()):
         if address not in covered:
@@ -35,12 +52,15 @@ def find(group: Group, host: Host, pool_groups: Sequence[Group] = ()) -> Finding
                 unit = _unit(function, selectors)
                 covered.update(member.address for member in unit)
                 findings.devices.append(_device(unit, host))
+                findings.warnings += _warnings(function)
     return findings
 
 
 def is_there(device: Device, group: Group, host: Host) -> bool:
     function = Function(host, device.attributes["address"])
     same_card = function.ids == f"{device.attributes.get('vendor')}:{device.attributes.get('device')}"
+    if group.pci[0].expose:
+        return same_card and host.has_files(device)
     return same_card and function.on_vfio and pci_bus.has_vfio_files(host, device)
 
 
@@ -54,6 +74,7 @@ def _unit(function: Function, selectors: list[PciSelector]) -> list[Function]:
 def _selects(selector: PciSelector, function: Function) -> bool:
     return (
         (not selector.address or full_address(selector.address) == function.address)
+        and (not selector.parent or full_address(selector.parent) == function.link("physfn"))
         and (not selector.vendor or hex_id(selector.vendor) == function.vendor)
         and (not selector.device or hex_id(selector.device) == function.device)
         and (not selector.class_id or function.class_id.startswith(class_prefix(selector.class_id)))
@@ -70,23 +91,13 @@ def _own_driver(function: Function) -> str:
 def _device(unit: list[Function], host: Host) -> Device:
     primary, addresses = unit[0], tuple(function.address for function in unit)
     members = primary.members()
-    files, absent = pci_bus.vfio_files(host, primary.group, f"PCI {members[0].address}") if primary.group else ((), "")
-    attributes = {
-        "address": primary.address,
-        "functions": ",".join(addresses),
-        "vendor": primary.vendor,
-        "device": primary.device,
-        "class": primary.class_id[:4],
-        "name": pci_ids.describe(primary.vendor, primary.device, primary.class_id),
-        "driver": primary.driver,
-        "iommuGroup": primary.group,
-        "parent": primary.link("physfn"),
-    }
+    behind, folders = f"PCI {members[0].address}", [function.sysfs for function in unit]
+    files, absent = pci_bus.vfio_files(host, primary.group, behind, folders) if primary.group else ((), "")
     return Device(
         id=identity.device_id(primary.address),
         files=files,
         fault=_fault(unit, members) or absent,
-        attributes={name: value for name, value in attributes.items() if value},
+        attributes=_attributes(primary, functions=",".join(addresses), iommuGroup=primary.group),
         sysfs=primary.sysfs,
         numa_node=primary.numa_node,
         claims=(pci_bus.group_claim(primary.group),) if primary.group else (),
@@ -94,16 +105,61 @@ def _device(unit: list[Function], host: Host) -> Device:
     )
 
 
+def _exposed(function: Function, group: Group) -> Device:
+    files, fault = pci_files.expose(function, [selector for selector in group.pci if _selects(selector, function)])
+    return Device(
+        id=identity.device_id(function.address),
+        files=files,
+        shares=group.shares,
+        fault=fault,
+        attributes=_attributes(function),
+        sysfs=function.sysfs,
+        numa_node=function.numa_node,
+    )
+
+
+def _attributes(function: Function, **more: str) -> dict[str, str]:
+    attributes = {
+        "address": function.address,
+        "vendor": function.vendor,
+        "device": function.device,
+        "class": function.class_id[:4],
+        "name": pci_ids.describe(function.vendor, function.device, function.class_id),
+        "model": function.model,
+        "driver": function.driver,
+        "parent": function.link("physfn"),
+    }
+    return {name: value for name, value in (attributes | more).items() if value}
+
+
 def _fault(unit: list[Function], members: list[Function]) -> str:
     if not unit[0].group:
-        return pci_bus.NO_IOMMU
+        return pci_bus.NO_IOMMU + _for_containers(unit[0])
     causes = [f"{each.address} is on {each.driver or 'no driver'}" for each in unit if not each.on_vfio]
     causes += [
         f"{each.address} shares IOMMU group {each.group} and is on {each.driver}"
         for each in members
         if each not in unit and each.blocks_group
     ]
-    return f"{'; '.join(causes)}: bind {'it' if len(causes) == 1 else 'them'} to {VFIO_DRIVER}" if causes else ""
+    fix = f"bind {'it' if len(causes) == 1 else 'them'} to {VFIO_DRIVER}"
+    return f"{'; '.join(causes)}: {fix}{_for_containers(unit[0])}" if causes else ""
+
+
+def _warnings(function: Function) -> Iterator[str]:
+    if function.group and pci_bus.is_unprotected(function.host, function.group):
+        yield _UNPROTECTED
+
+
+def _for_containers(function: Function) -> str:
+    """People reach for `pci` to give a pod a GPU or an accelerator, which needs its own driver and not VFIO."""
+    if function.on_vfio or not function.driver or function.class_id.startswith(_STORAGE):
+        return ""
+    if function.driver in gpu_stacks.NVIDIA_DRIVERS:
+        return f"; to give it to containers instead, {gpu_stacks.USE_NVIDIAS_PLUGIN}"
+    if function.host.resolve(f"{function.sysfs}/drm"):
+        return "; to give it to containers instead, use a `gpu` group"
+    classes = dict.fromkeys(file.subsystem for file in pci_files.files_of(function))
+    return f"; to give it to containers instead, add `expose: [{', '.join(classes)}]`" if classes else ""
 
 
 def _describe(selector: PciSelector) -> str:
@@ -113,6 +169,7 @@ def _describe(selector: PciSelector) -> str:
         "class": selector.class_id,
         "driver": selector.driver,
         "address": selector.address,
+        "parent": selector.parent,
     }
     return "PCI " + ", ".join(f"{name} {value}" for name, value in fields.items() if value)
 
@@ -123,6 +180,11 @@ def _why_not(selector: PciSelector, present: list[Function]) -> str:
     if any(_selects(selector, function) for function in present):
         return "only bridges match, and VFIO cannot take a bridge"
     absent = f"not in {pci_bus.DEVICES}"
+    if selector.parent and not any(_selects(PciSelector(parent=selector.parent), function) for function in present):
+        parents = some(sorted({function.link("physfn") for function in present} - {""}))
+        there = any(function.address == full_address(selector.parent) for function in present)
+        cause = "the parent has no virtual functions: see its sriov_numvfs" if there else f"the parent is {absent}"
+        return cause + (parents and f"; the host has virtual functions of {parents}")
     for looser in (PciSelector(address=selector.address), PciSelector(vendor=selector.vendor)):
         near = [function for function in present if looser != PciSelector() and _selects(looser, function)]
         if near := [function for function in near if not function.is_bridge]:

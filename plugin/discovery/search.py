@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from core.apis.devicepool import Group
 from core.catalog.pools import Pool
 from core.text.escaping import printable
-from plugin.discovery import node_limits, pci
+from plugin.discovery import gpu_stacks, node_limits, pci
 from plugin.discovery.overlap import mark_overlaps
 from plugin.host.hardware import Host
 from plugin.model.devices import Device
@@ -37,6 +37,7 @@ def discover(pools: Sequence[Pool], host: Host) -> dict[str, Findings]:
         node_limits.limit_devices(findings, older=results.values())
         node_limits.limit_pool_shares(findings)
         findings.groups = {device.id: findings.groups[device.id] for device in findings.devices}
+        findings.warnings += gpu_stacks.bare_nvidia_files(findings.devices)
         findings.warnings = list(dict.fromkeys(map(printable, findings.warnings)))
         findings.unmatched = list(dict.fromkeys(map(printable, findings.unmatched)))
         results[pool.resource] = findings

@@ -1,11 +1,13 @@
 """What sysfs says of PCI functions, and what VFIO needs of their IOMMU groups."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec.structs import replace
 
+from plugin.host import device_files, pci_ids
 from plugin.host.hardware import Host
 from plugin.model.devices import Device, File
 
@@ -60,6 +62,10 @@ class Function:
         return int(text) if re.fullmatch("[0-9]{1,9}", text) else None
 
     @property
+    def model(self) -> str:
+        return pci_ids.model(self.vendor, self.device)
+
+    @property
     def is_bridge(self) -> bool:
         """Class 0680 is for endpoints that only call themselves bridges."""
         return self.class_id.startswith("06") and not self.class_id.startswith("0680")
@@ -93,13 +99,31 @@ def group_claim(group: str) -> str:
     return f"IOMMU group {group}"
 
 
-def vfio_files(host: Host, group: str, behind: str) -> tuple[tuple[File, ...], str]:
-    """A group's files, and what is wrong with them. `behind` tells apart two groups that had one number in turn."""
-    path = f"/dev/vfio/{group}"
+def vfio_files(host: Host, group: str, behind: str, folders: Iterable[str]) -> tuple[tuple[File, ...], str]:
+    """The files of a group and of the devices in `folders`, and what is wrong with them.
+
+    `behind` tells apart two groups that had one number in turn.
+    """
+    path = _group_path(host, group)
     common, own = host.file("/dev/vfio/vfio", permissions="mrw", essential=False), host.file(path, permissions="mrw")
-    if common and own:
-        return (common, replace(own, behind=behind)), ""
-    return (), "/dev/vfio/vfio does not exist: load the vfio module" if own else f"{path} does not exist"
+    if not (common and own):
+        return (), "/dev/vfio/vfio does not exist: load the vfio module" if own else f"{path} does not exist"
+    # Kernels with IOMMUFD also have a file for each device, which is used with /dev/iommu in place of the other two.
+    paths = [file.path for folder in folders for file in device_files.below(host, f"{folder}/vfio-dev")]
+    others = (host.file(each, permissions="mrw", essential=False) for each in (*paths, "/dev/iommu") if paths)
+    return (common, replace(own, behind=behind), *filter(None, others)), ""
+
+
+def is_unprotected(host: Host, group: str) -> bool:
+    """Whether VFIO made the group up in its no-IOMMU mode, as on a node that is itself a VM."""
+    named = host.read(f"/sys/kernel/iommu_groups/{group}/name", constant=True) == "vfio-noiommu"
+    return named or any(host.resolve(f"{folder}/noiommu-{group}") for folder in ("/sys/class/vfio", "/dev/vfio"))
+
+
+def _group_path(host: Host, group: str) -> str:
+    name = f"noiommu-{group}" if is_unprotected(host, group) else group
+    folder = host.resolve(f"/sys/class/vfio/{name}")
+    return file.path if folder and (file := device_files.at(host, folder)) else f"/dev/vfio/{name}"
 
 
 def has_vfio_files(host: Host, device: Device) -> bool:

@@ -15,6 +15,12 @@ def describe(vendor: str, device: str, class_id: str, databases: tuple[str, ...]
     return f"{subkind or kind}: {product}" if kind else product
 
 
+@lru_cache(maxsize=256)
+def model(vendor: str, device: str, databases: tuple[str, ...] = DATABASES) -> str:
+    """The product's name alone, such as `DG2 [Arc A770]`; empty if it has none."""
+    return _names(databases, vendor, device)[1]
+
+
 def _names(databases: tuple[str, ...], heading: str, item: str) -> tuple[str, str]:
     for path in databases:
         try:
