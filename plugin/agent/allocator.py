@@ -5,12 +5,13 @@ while an evaluation is under way is added to that evaluation's outcome.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from core.apis.devicepool import KubeletApi
 from core.text.escaping import printable
 from plugin.discovery.search import is_there
+from plugin.evaluation import overlap
 from plugin.evaluation.memory import Grant, Memory
 from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import ShareKey, Verdict
@@ -56,6 +57,11 @@ class Allocator:
             grant = self.memory.grants.get(resource, {}).get(share)
             return self._handouts.get((resource, share), grant.latest) if grant and self.latest else None
 
+    def shortlist(self, resource: str, free: Mapping[str, Device], wanted: int) -> Mapping[str, Device]:
+        """Of the shares that the kubelet takes to be free, those among which it should choose."""
+        findings = self.latest[0].findings.get(resource) if self.latest else None
+        return overlap.shortlist(free, wanted, findings, self.memory) if findings else free
+
     def grant(
         self,
         resource: str,
@@ -88,12 +94,14 @@ class Allocator:
             raise UnavailableError(printable(str(error))) from error
         linked = {key for key, device in devices.items() if linkable(device)}
         with self._changed:
-            if self._on_offer(resource, shares)[1] != grants:
+            snapshot, on_offer = self._on_offer(resource, shares)
+            if on_offer != grants:
                 raise _no_healthy_device(resource, shares)
             grants = {
                 share: Grant(each.device, each.selectors, api=api, linked=each.device.id in linked)
                 for share, each in grants.items()
             }
+            overlap.refuse_taken(resource, grants, snapshot, self.memory)
             self._remember(resource, grants)
             self._granted_meanwhile.append((resource, grants))
         self._rescan()

@@ -11,6 +11,7 @@ from plugin.evaluation.health import assess
 from plugin.evaluation.listing import list_pool, report_pool
 from plugin.evaluation.loss import HeldShare, HolderEvaluator
 from plugin.evaluation.memory import DeviceRecord, Grant, Memory
+from plugin.evaluation.overlap import withhold_taken
 from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import Verdict
 
@@ -48,7 +49,7 @@ def evaluate(memory: Memory, snapshot: Snapshot) -> Verdict:
     deadline = min(_deadlines(verdict.memory, held_shares, snapshot), default=None)
     given = handouts(verdict.memory, everyone, snapshot.host)
     stops = {held_share.stop: held_share.holding.resource for held_share in everyone if held_share.stop}
-    return Verdict(verdict.memory, verdict.offers, verdict.reports, deadline, given, stops)
+    return withhold_taken(Verdict(verdict.memory, verdict.offers, verdict.reports, deadline, given, stops), snapshot)
 
 
 def _records(memory: Memory, pool: Pool) -> dict[str, DeviceRecord]:

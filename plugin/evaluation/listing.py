@@ -107,9 +107,9 @@ def report_pool(
 
 
 def _double_holders(held_shares: Sequence[HeldShare]) -> Iterator[str]:
-    """Pods that have one ResourceClaim between them hold its shares rightly."""
+    """Pods that have one ResourceClaim between them hold its shares rightly, and an unprepared claim has no files."""
     pods: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for holding in (held_share.holding for held_share in held_shares):
+    for holding in (held_share.holding for held_share in held_shares if not held_share.holding.unprepared):
         pods[holding.resource, holding.share][holding.claim or holding.pod_key] = holding.pod_key
     for (_, share), names in pods.items():
         if len(names) > 1:
@@ -164,6 +164,7 @@ def _device_report(pool: Pool, record: DeviceRecord, held: list[HeldShare]) -> D
             unprepared=holding.unprepared,
             at_risk=worst[holding].at_risk,
             lost=worst[holding].lost,
+            repaired=worst[holding].repaired,
         )
         for holding, shares in containers.items()
     )

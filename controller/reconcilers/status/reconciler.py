@@ -1,6 +1,7 @@
 """Writes each node's summary and each pool's status: the counts, whether it is accepted, and its last good spec."""
 
 import time
+from collections.abc import Mapping
 
 import msgspec
 from prometheus_client import Gauge
@@ -8,10 +9,11 @@ from prometheus_client import Gauge
 from controller.attempts import attempt_each
 from controller.cluster import Cluster
 from controller.reconcilers.status.inventory_cache import InventoryCache
+from controller.reconcilers.status.serving import served_condition
 from controller.serial_index import OVERLAP_SECONDS, SerialIndex
 from controller.statuses import accepted_condition, write_status
 from core.apis.devicepool import DEVICE_POOLS, DevicePool, PoolStatus
-from core.apis.nodedevices import NODE_DEVICES
+from core.apis.nodedevices import NODE_DEVICES, ResourceReport
 from core.apis.validation import problems
 from core.catalog.pools import Catalog
 from core.kube.meta import Condition, find_condition
@@ -22,7 +24,7 @@ from core.text.timestamps import timestamp
 
 # A pod's start changes the pod and the report a moment apart, and a busy cluster changes all the time.
 _COALESCE_SECONDS = 0.25
-_SHARE_COUNTS = ("total", "healthy", "used", "free")
+_SHARE_COUNTS = ("total", "healthy", "used", "withheld", "free")
 
 _SHARES = Gauge("devwarden_pool_shares", "A pool's shares in the whole cluster.", ["pool", "resource", "state"])
 _DEVICES = Gauge("devwarden_pool_devices", "A pool's physical devices in the whole cluster.", ["pool", "resource"])
@@ -57,17 +59,22 @@ class StatusReconciler:
         catalog, unsettled = self._cluster.catalog.current, self._serials.unsettled()
         inventory: dict[str, list[Inventory]] = {}
         serials: dict[str, set[str]] = {}
+        through_dra: dict[str, dict[str, ResourceReport]] = {
+            resource: {} for resource, pool in catalog.pools.items() if pool.spec.uses_dra
+        }
         for report in self._cluster.reports.values():
             for row in self._inventories.of(report.metadata.name):
                 inventory.setdefault(row.resource, []).append(row)
             for resource in report.status.resources:
                 if resource.shared_serials:
                     serials.setdefault(resource.resource, set()).update(resource.shared_serials)
-        statuses = []
+                if resource.resource in through_dra and not self._cluster.stale_report_reason(report.metadata.name):
+                    through_dra[resource.resource][report.metadata.name] = resource
+        statuses, now = [], timestamp(time.time())
         for pool in self._cluster.catalog.device_pools.values():
             name = pool.resource
             duplicates = serials.get(name, set()) | self._serials.duplicates(name)
-            status = pool_status(pool, catalog, inventory.get(name, []), duplicates, timestamp(time.time()))
+            status = pool_status(pool, catalog, inventory.get(name, []), duplicates, now, through_dra.get(name))
             statuses.append((pool, status))
         self._measure(statuses)
         outdated = [(pool, status) for pool, status in statuses if status != pool.status]
@@ -101,11 +108,18 @@ class StatusReconciler:
 
 
 def pool_status(
-    pool: DevicePool, catalog: Catalog, inventory: list[Inventory], duplicates: set[str], now: str
+    pool: DevicePool,
+    catalog: Catalog,
+    inventory: list[Inventory],
+    duplicates: set[str],
+    now: str,
+    dra_reports: Mapping[str, ResourceReport] | None = None,
 ) -> PoolStatus:
+    """`dra_reports` are by node, and None unless the pool is to be served through DRA."""
     name, in_force = pool.metadata.name, catalog.pools.get(pool.resource)
     if not (in_force and in_force.name == name):
-        inventory, duplicates = [], set()
+        inventory, duplicates, dra_reports = [], set(), None
+    served = () if dra_reports is None else (served_condition(pool, dra_reports, now),)
     totals = summarize(inventory)
     return PoolStatus(
         resource=pool.resource,
@@ -114,8 +128,9 @@ def pool_status(
         total=totals.total,
         healthy=totals.healthy,
         used=totals.used,
+        withheld=sum(row.withheld for row in inventory),
         free=totals.free,
-        conditions=(_accepted(pool, catalog, now),),
+        conditions=(_accepted(pool, catalog, now), *served),
         # Not from the catalog, which may be a moment older or newer than this pool.
         last_good_spec=pool.status.last_good_spec if problems(pool) else pool.spec,
         shared_serials=tuple(sorted(duplicates.union(pool.status.shared_serials))),
