@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
-from controller.reconcilers.rejected_pods import is_abandoned, is_collectable
+from controller.cluster import Cluster, Settings
+from controller.reconcilers.rejected_pods import RejectedPodReconciler, is_abandoned, is_collectable
 from core.kube.pods import MIRROR_ANNOTATION
 from tests.builders import catalog, device_pool, pod
 
@@ -36,3 +39,32 @@ def test_only_replaced_pods_that_were_rejected_over_our_resources_are_deleted(re
 def test_a_rejected_pod_that_nothing_will_replace_is_told_so(owner, reason, expected):
     failed = pod(limits={NAME: 1}, owner=owner, status={"phase": "Failed", "reason": reason})
     assert is_abandoned(failed, catalog(device_pool())) is expected
+
+
+SCHEDULED = [{"type": "PodScheduled", "status": "True"}]
+
+
+@pytest.mark.parametrize(
+    ("before", "spared"),
+    [
+        pytest.param({"phase": "Pending", "conditions": SCHEDULED}, True, id="just bound"),
+        pytest.param({"phase": "Pending"}, False, id="it names its node"),
+        pytest.param({"phase": "Pending", "conditions": SCHEDULED, "startTime": "then"}, False, id="initializing"),
+        pytest.param({"phase": "Running", "conditions": SCHEDULED, "startTime": "then"}, False, id="it has run"),
+    ],
+)
+def test_a_job_is_spared_the_failure_only_of_a_pod_that_was_never_admitted(before, spared):
+    calls = []
+    api = SimpleNamespace(
+        patch=lambda _kind, _key, body: calls.append(body["metadata"]["finalizers"]),
+        delete=lambda _kind, key, uid: calls.append(uid),
+    )
+    cluster = Cluster(api, Settings())
+    cluster.catalog.device_pools.put("zigbee", device_pool())
+    reconciler = RejectedPodReconciler(cluster)
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "once", "controller": True}
+    metadata = {"ownerReferences": [owner], "finalizers": ["batch.kubernetes.io/job-tracking"]}
+    for status in (before, {"phase": "Failed", "reason": f"OutOf{NAME}"}):
+        cluster.pods.put("default/app", pod("app", {NAME: 1}, "node-a", metadata=metadata, status=status))
+    reconciler.reconcile("default/app")
+    assert calls == ([[], "uid-app"] if spared else [])
