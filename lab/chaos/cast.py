@@ -1,7 +1,9 @@
 """The devices, pools and workloads of a run."""
 
 from dataclasses import dataclass
+from string import digits
 
+from core.dra.names import device_name
 from core.names import GROUP
 from fakedev.usb import UsbDevice
 from lab.chaos.history import Place
@@ -11,10 +13,12 @@ from lab.testing.workloads import Manifest
 NODES = ("node-a", "node-b")
 VENDOR = "10c4"
 GRACE_SECONDS = 4
+COMPONENTS = ("fake-root", "repair")
 BYSTANDER = "bystander"
 PROBE_FILE = "authorized"
 # The faults that keep a part from the API server.
 OUTAGES = ("restart the API server", "restart etcd", "expire the watches", "cut a node off")
+SWITCH = "switch the API"
 
 
 @dataclass(frozen=True)
@@ -31,30 +35,41 @@ class Pool:
     def resource(self) -> str:
         return f"{GROUP}/{self.name}"
 
+    @property
+    def app(self) -> str:
+        return self.name.removeprefix("chaos-")
+
 
 EXCLUSIVE = Pool("chaos-exclusive", "ea60", ("X1", "X2", "X3", "X4"), shares=1, demand=4)
 SHARED = Pool("chaos-shared", "ea70", ("S1", "S2"), shares=3, demand=2)
+CLAIMED = Pool("chaos-claimed", "ea74", ("C1", "C2", "C3"), shares=1, demand=3)
+SWITCHED = Pool("chaos-switched", "ea75", ("W1", "W2"), shares=1, demand=2)
 # Nothing unplugs the other pools' devices, so no unplugging can excuse a wrong eviction there.
 PROBED = Pool("chaos-probed", "ea71", ("P1", "P2"), shares=1, demand=2)
 GUARDED = Pool("chaos-guarded", "ea72", ("G1",), shares=1, demand=1)
 # Each node always has a share of this one free.
 EDITED = Pool("chaos-edited", "ea73", ("E1", "E2"), shares=3, demand=2)
 CPUS = Pool("chaos-cpus", "", ("1000", "1001"), shares=1, demand=1)
-POOLS = (EXCLUSIVE, SHARED, PROBED, GUARDED, EDITED, CPUS)
+POOLS = (EXCLUSIVE, SHARED, CLAIMED, SWITCHED, PROBED, GUARDED, EDITED, CPUS)
 POOL_OF = {serial: pool for pool in POOLS for serial in pool.serials}
 
-ROAMING = (*EXCLUSIVE.serials, *SHARED.serials)
+# With the second, DRA meets probes, quarantines and drains too.
+SWITCHING = (SWITCHED, PROBED)
+
+ROAMING = (*EXCLUSIVE.serials, *SHARED.serials, *CLAIMED.serials, *SWITCHED.serials)
 FIXED = {
     serial: Place(node, "" if pool is CPUS else f"ttyACM{number}")
     for number, pool in enumerate((PROBED, GUARDED, EDITED, CPUS))
     for serial, node in zip(pool.serials, NODES, strict=False)
 }
 # Those whose pods are deleted at random.
-APPS = ("exclusive", "stateful", "shared", BYSTANDER)
+APPS = ("exclusive", "stateful", "shared", "claimed", "switched", BYSTANDER)
 _ALIAS = "example.com/chaos-shared"
 # It is made first and sorts first, so it is older than CPUS.
 _CLAIMANT = "chaos-claimant"
 _NO_SUCH_CPU = "1002"
+# Linux leaves these to local use, so no driver of this machine has them.
+_TTY_MAJORS = {"ttyUSB": 120, "ttyACM": 121}
 
 
 def serial_of(share: str) -> str:
@@ -64,15 +79,33 @@ def serial_of(share: str) -> str:
 
 def stick(serial: str, place: Place) -> UsbDevice:
     port = f"1-{list(POOL_OF).index(serial) + 1}"
-    return UsbDevice(port, VENDOR, POOL_OF[serial].product, serial, tty=place.tty, name=serial)
+    family = place.tty.rstrip(digits)
+    number = _TTY_MAJORS[family], int(place.tty.removeprefix(family))
+    return UsbDevice(port, VENDOR, POOL_OF[serial].product, serial, tty=place.tty, tty_number=number, name=serial)
 
 
-def pools() -> dict[str, Manifest]:
+def tty_with(major: int, minor: int) -> str:
+    """As with a real kernel, a number belongs to a tty, whichever stick has that."""
+    return next((f"{family}{minor}" for family, each in _TTY_MAJORS.items() if each == major), f"{major}:{minor}")
+
+
+def device_id(serial: str) -> str:
+    return f"usb-{VENDOR}-{POOL_OF[serial].product}-{serial}"
+
+
+def serial_named(name: str) -> str:
+    """From what a ResourceClaim calls an unshared stick."""
+    return next((serial for serial in POOL_OF if device_name(device_id(serial)) == name), name)
+
+
+def pools(dra: bool) -> dict[str, Manifest]:
     """By name, as they are whenever they are not being edited."""
     return _by_name(
         _pool(_CLAIMANT, _cpus(_NO_SUCH_CPU)),
         _pool(EXCLUSIVE.name, _sticks(EXCLUSIVE)),
         _pool(SHARED.name, _sticks(SHARED), aliases=[_ALIAS]),
+        _pool(CLAIMED.name, _sticks(CLAIMED), api="DRA" if dra else "DevicePlugin"),
+        _pool(SWITCHED.name, _sticks(SWITCHED)),
         _pool(PROBED.name, _sticks(PROBED), probed=True),
         _pool(GUARDED.name, _sticks(GUARDED), probed=True),
         _pool(EDITED.name, *(_sticks(EDITED, serial) for serial in EDITED.serials)),
@@ -80,7 +113,7 @@ def pools() -> dict[str, Manifest]:
     )
 
 
-def edits(pick: int) -> list[dict[str, Manifest]]:
+def edits(pick: int, dra: bool) -> list[dict[str, Manifest]]:
     """All the pools as they are after each edit. None takes a device from the host, so none may evict."""
     reordered = [_sticks(EDITED, serial) for serial in reversed(EDITED.serials)]
     wider = _by_name(
@@ -89,8 +122,9 @@ def edits(pick: int) -> list[dict[str, Manifest]]:
         _pool("chaos-overlapping", *map(_sticks, (EDITED, PROBED, EXCLUSIVE))),
     )
     narrower = _by_name(_pool(EDITED.name, reordered[pick % 2]), _pool(CPUS.name, _cpus(_NO_SUCH_CPU)))
-    fewer = {name: pool for name, pool in pools().items() if name not in (EDITED.name, CPUS.name)}
-    return [pools() | wider, pools() | narrower, fewer]
+    usual = pools(dra)
+    fewer = {name: pool for name, pool in usual.items() if name not in (EDITED.name, CPUS.name)}
+    return [usual | wider, usual | narrower, fewer]
 
 
 def apps() -> list[Manifest]:
@@ -103,8 +137,8 @@ def apps() -> list[Manifest]:
         # One more than there is, so that not even an outdated status of the budget allows an eviction.
         workloads.disruption_budget("guarded", min_available=GUARDED.demand + 1),
         *(
-            workloads.deployment(pool.name.removeprefix("chaos-"), {pool.resource: 1}, replicas=pool.demand)
-            for pool in (PROBED, GUARDED, EDITED, CPUS)
+            workloads.deployment(pool.app, {pool.resource: 1}, replicas=pool.demand)
+            for pool in (CLAIMED, SWITCHED, PROBED, GUARDED, EDITED, CPUS)
         ),
     ]
 

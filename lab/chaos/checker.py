@@ -4,10 +4,12 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
+from math import inf
 
-from lab.chaos.cast import GRACE_SECONDS, GUARDED, NODES, OUTAGES, POOL_OF, POOLS
-from lab.chaos.history import NO_LEADER, Eviction, Glance, Grant, History
+from lab.chaos import rejections
+from lab.chaos.cast import CPUS, GRACE_SECONDS, GUARDED, NODES, OUTAGES, POOL_OF, POOLS
+from lab.chaos.history import NO_LEADER, Eviction, Glance, Grant, History, Place
 from lab.chaos.truth import Truth
 
 INVENTORY_SECONDS = 10
@@ -21,6 +23,11 @@ FAILOVER_SECONDS = 45
 _IN_FLIGHT_SECONDS = 10
 # Between a kernel event and the moment at which the run, or a kubelet, has written it down.
 _SLACK_SECONDS = 1.0
+# From the agent's last look at a device file until the runtime has written the container's spec.
+_CREATION_SECONDS = 2.0
+REJECTED_PERCENT = 2
+# In a shorter run, one unlucky unplug would exceed that share.
+_FEWEST_PODS = 200
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,8 @@ class Violation:
 def check(history: History) -> list[Violation]:
     found = [*_double_holders(history), *_false_evictions(history), *_refusals(history)]
     found += [*_quarantine_breaches(history), *_stale_reports(history), *_second_leaders(history)]
+    found += [*_strangers(history), *_rejections(history)]
+    found += [Violation("broken run", error.at, error.message) for error in history.errors]
     found += [violation for lull in history.lulls for violation in check_lull(history, lull)]
     return sorted(found, key=lambda violation: violation.at)
 
@@ -109,6 +118,33 @@ def _double_holders(history: History) -> Iterator[Violation]:
     return (Violation("two holders", at, detail) for detail, at in found.items())
 
 
+def _strangers(history: History) -> Iterator[Violation]:
+    """No container is created with another's stick, or without a file for its own."""
+    for uid, grant in list(history.grants.items()):
+        for start in history.starts.get(uid, ()) if POOL_OF.get(grant.serial) is not CPUS else ():
+            there = {
+                stay.serial
+                for stay in history.stays
+                if stay.place == start.place
+                and stay.start < start.at + _SLACK_SECONDS
+                and (stay.end is None or stay.end > start.at - _CREATION_SECONDS)
+            }
+            if grant.serial not in there:
+                given = f"{start.place.tty or 'no file'} ({' '.join(sorted(there)) or 'no stick'})"
+                detail = f"{history.names.get(uid, uid)} holds {grant.serial}, and was started with {given}"
+                yield Violation("wrong device", start.at, detail)
+
+
+def _rejections(history: History) -> Iterator[Violation]:
+    for uid, rejection in list(history.rejections.items()):
+        if rejections.api_of(history, uid) == "DRA":
+            yield Violation("rejected DRA pod", rejection.at, f"{rejection.pod}: {rejection.message}")
+    rejected, pods = rejections.avoidable(history), rejections.pods_without_claims(history)
+    if 100 * len(rejected) >= REJECTED_PERCENT * max(pods, _FEWEST_PODS):
+        detail = f"{len(rejected)} of {pods} pods without a claim, reboots aside"
+        yield Violation("too many rejections", max(each.at for each in rejected), detail)
+
+
 def _false_evictions(history: History) -> Iterator[Violation]:
     for eviction in history.evictions:
         name, grant = history.names.get(eviction.uid, eviction.uid), history.grants.get(eviction.uid)
@@ -117,7 +153,7 @@ def _false_evictions(history: History) -> Iterator[Violation]:
         elif eviction.running and grant.serial in GUARDED.serials:
             yield Violation("broken budget", eviction.by, f"{name} was removed, which its budget never allows")
         elif not _was_lost(history, grant, eviction):
-            where = f"{grant.place.tty or 'its place'} on {grant.place.node}"
+            where = f"{history.place_of(eviction.uid, eviction.by).tty or 'its place'} on {grant.place.node}"
             yield Violation("false eviction", eviction.by, f"{name} had not lost {grant.serial} at {where}")
 
 
@@ -134,7 +170,7 @@ def _was_lost(history: History, grant: Grant, eviction: Eviction) -> bool:
                 trouble.kind == "failing probe" and lasted >= GRACE_SECONDS
             ):
                 return True
-    gaps = [(start, end) for start, end in _gaps(history, grant) if start < eviction.by and end > settled]
+    gaps = [(start, end) for start, end in _gaps(history, eviction.uid) if start < eviction.by and end > settled]
     if not gaps:
         return False
     moves = (
@@ -145,12 +181,22 @@ def _was_lost(history: History, grant: Grant, eviction: Eviction) -> bool:
     return min(gaps[-1][1], eviction.by) - gaps[0][0] >= GRACE_SECONDS
 
 
-def _gaps(history: History, grant: Grant) -> Iterator[tuple[float, float]]:
-    """The times since the grant in which its tty did not lead to its stick."""
-    stays = [stay for stay in history.stays if (stay.serial, stay.place) == (grant.serial, grant.place)]
+def _gaps(history: History, uid: str) -> Iterator[tuple[float, float]]:
+    """The times since its grant in which a pod's tty did not lead to its stick. A repair ends one."""
+    grant = history.grants[uid]
+    starts = [(start.at, start.place) for start in history.starts.get(uid, ())]
+    for (since, place), (until, _) in pairwise([(-inf, grant.place), *starts, (inf, grant.place)]):
+        for start, end in _absences(history, grant.serial, place):
+            # A claim can be allocated to a stick that has left already.
+            if start < until and end > since and (start > grant.after - _SLACK_SECONDS or end > grant.by):
+                yield start, min(end, until)
+
+
+def _absences(history: History, serial: str, place: Place) -> Iterator[tuple[float, float]]:
+    stays = [stay for stay in history.stays if stay.serial == serial and place.leads_to(stay.place)]
     for index, stay in enumerate(stays, 1):
-        if stay.end is not None and stay.end > grant.after - _SLACK_SECONDS:
-            yield stay.end, stays[index].start if index < len(stays) else float("inf")
+        if stay.end is not None:
+            yield stay.end, stays[index].start if index < len(stays) else inf
 
 
 def _quarantine_breaches(history: History) -> Iterator[Violation]:
@@ -160,9 +206,15 @@ def _quarantine_breaches(history: History) -> Iterator[Violation]:
             continue
         for uid, grant in list(history.grants.items()):
             during = grant.after > known + _SLACK_SECONDS and (trouble.end is None or grant.by < trouble.end)
-            if grant.serial == trouble.subject and during:
+            if grant.serial == trouble.subject and during and _came_to_use(history, uid, trouble.end):
                 name = history.names.get(uid, uid)
                 yield Violation("broken quarantine", grant.by, f"{name} was given {grant.serial}")
+
+
+def _came_to_use(history: History, uid: str, until: float | None) -> bool:
+    """The scheduler may allocate a claim from an outdated slice. The agent has the last word, when it prepares it."""
+    starts = history.starts.get(uid, ())
+    return rejections.api_of(history, uid) != "DRA" or any(until is None or start.at < until for start in starts)
 
 
 def _stale_reports(history: History) -> Iterator[Violation]:
@@ -179,13 +231,13 @@ def _second_leaders(history: History) -> Iterator[Violation]:
     """Only the controller that last wrote the Lease may write anything else. Each is named once."""
     renewals = sorted((write.at, write.pod) for write in history.writes if write.takes_lease)
     stalls = [(each.start, each.end) for each in history.injections if each.fault in OUTAGES]
-    stalls += [(each.start, each.end or float("inf")) for each in history.troubles if each.kind == "pause"]
+    stalls += [(each.start, each.end or inf) for each in history.troubles if each.kind == "pause"]
     found: dict[str, Violation] = {}
     for write in history.writes:
         count = bisect(renewals, write.at, key=lambda renewal: renewal[0])
         if write.resource == "leases" or not count or (leader := renewals[count - 1][1]) == write.pod:
             continue
-        excused_until = max((at for at, pod in renewals[:count] if pod == write.pod), default=float("-inf"))
+        excused_until = max((at for at, pod in renewals[:count] if pod == write.pod), default=-inf)
         for start, end in sorted(stalls):
             if start < excused_until + _IN_FLIGHT_SECONDS:
                 excused_until = max(excused_until, end)

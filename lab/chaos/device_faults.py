@@ -2,13 +2,13 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from lab.chaos import cast
-from lab.chaos.cast import FIXED, GRACE_SECONDS, GUARDED, NODES, PROBE_FILE, PROBED
+from lab.chaos.cast import FIXED, GRACE_SECONDS, GUARDED, NODES, PROBE_FILE, PROBED, SWITCHING, Pool
 from lab.chaos.history import Trouble
 from lab.chaos.plan import Fault
 from lab.chaos.target import PATIENCE_SECONDS, Target, persist
@@ -76,12 +76,38 @@ def exhaust_descriptors(target: Target, fault: Fault) -> None:
 
 
 def edit_pools(target: Target, fault: Fault) -> None:
-    edits = cast.edits(fault.pick)
+    edits = cast.edits(fault.pick, target.history.dra)
     random.Random(fault.pick).shuffle(edits)
     for pools in edits:
         persist(partial(_apply, target.site, pools))
         time.sleep(_PAST_GRACE_SECONDS)
-    persist(partial(_apply, target.site, cast.pools()))
+    persist(partial(_apply, target.site, cast.pools(target.history.dra)))
+
+
+def switch_api(target: Target, fault: Fault) -> None:
+    """To DRA, back, and to DRA for the lull. Their pods come to hold devices through both at once."""
+    for turn, api in enumerate(("DRA", "DevicePlugin")):
+        _switch(target.site, SWITCHING, api, fault.pick + turn)
+        time.sleep(2 + min(fault.seconds, 14) / 2)
+    for pool in SWITCHING:
+        target.through_the_lull("switch", pool.name, partial(_on_dra, target.site, pool, fault.pick))
+
+
+@contextmanager
+def _on_dra(site: Site, pool: Pool, pick: int, _: Trouble) -> Iterator[None]:
+    _switch(site, [pool], "DRA", pick)
+    try:
+        yield
+    finally:
+        _switch(site, [pool], "DevicePlugin", pick + 1)
+
+
+def _switch(site: Site, pools: Sequence[Pool], api: str, pick: int) -> None:
+    """Also deletes a pod of each, whose replacement meets the change."""
+    for pool in pools:
+        persist(partial(site.patch, "DevicePool", pool.name, {"spec": {"api": api}}))
+        if pods := persist(partial(site.pods, pool.app)):
+            persist(partial(site.delete, "Pod", pods[pick % len(pods)]["metadata"]["name"]))
 
 
 def _apply(site: Site, wanted: dict[str, Manifest]) -> None:
@@ -114,7 +140,7 @@ def _failing(target: Target, trouble: Trouble) -> Iterator[None]:
 @contextmanager
 def _quarantined(target: Target, trouble: Trouble) -> Iterator[None]:
     def order(entry: Manifest | None) -> None:
-        spec = {"quarantine": {f"usb-{cast.VENDOR}-{PROBED.product}-{trouble.subject}": entry}}
+        spec = {"quarantine": {cast.device_id(trouble.subject): entry}}
         persist(partial(target.site.patch, "NodeDevices", FIXED[trouble.subject].node, {"spec": spec}))
 
     order({"reason": trouble.label, "drain": trouble.kind == "drain"})

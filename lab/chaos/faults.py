@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from lab.chaos import device_faults, outages
+from lab.chaos.cast import SWITCH
 from lab.chaos.plan import Fault
 from lab.chaos.target import Target
 
@@ -28,4 +29,5 @@ FAULTS: dict[str, Callable[[Target, Fault], None]] = {
     "block reads": device_faults.block_reads,
     "use up descriptors": device_faults.exhaust_descriptors,
     "edit the pools": device_faults.edit_pools,
+    SWITCH: device_faults.switch_api,
 }

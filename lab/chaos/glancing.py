@@ -8,12 +8,15 @@ import grpc
 from core.kube.client import ApiError
 from core.kube.nodes import NODES as NODE_OBJECTS
 from core.kube.pods import PODS, Pod
+from core.kube.resource_api import RESOURCE_CLAIMS
 from core.names import NAMESPACE
 from core.text.timestamps import unix_time
 from lab.chaos import nodes
 from lab.chaos.cast import NODES, POOLS, serial_of
+from lab.chaos.claims import claimed
 from lab.chaos.history import NO_LEADER, DeviceState, Glance, PodState
 from lab.chaos.target import Target
+from lab.chaos.witness import resource_of
 from lab.testing.site import Site
 from lab.testing.workloads import Manifest
 
@@ -39,6 +42,9 @@ def glance(target: Target, faults_ended: float) -> Glance:
                 raise _UnrestError(f"the kubelet of {name} is not back")
             holdings[name] = held
             allocatable[name] = {pool.resource: node.allocatable(pool.resource) for pool in POOLS}
+        for claim in site.api.list(RESOURCE_CLAIMS, namespace="default") if target.history.dra else ():
+            for holder, name, serial in claimed(claim):
+                holdings[name][holder.name] = serial
         pods = {pod.metadata.name: _state(pod) for pod in site.api.list(PODS, namespace="default")}
         _require_statuses(pods, running)
         _require_leader(site, faults_ended)
@@ -70,7 +76,7 @@ def _require_parts(up: set[tuple[str, str]]) -> None:
 
 
 def _require_statuses(pods: dict[str, PodState], containers: Sequence[nodes.Container]) -> None:
-    """After a reboot, a pod reads Running until its kubelet has said otherwise."""
+    """After a reboot, a pod reads Running until its kubelet has said otherwise. So does one that is being repaired."""
     uids = {container.uid for container in containers}
     for name, pod in pods.items():
         if pod.phase == "Running" and not pod.leaving and pod.uid not in uids:
@@ -92,7 +98,7 @@ def _is_routed(site: Site, part: str) -> bool:
 
 
 def _state(pod: Pod) -> PodState:
-    metadata, resource = pod.metadata, next(iter(pod.spec.demand), "")
+    metadata, resource = pod.metadata, resource_of(pod)
     return PodState(metadata.uid, pod.spec.node_name, resource, pod.status.phase, bool(metadata.deletion_timestamp))
 
 

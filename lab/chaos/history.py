@@ -7,17 +7,21 @@ from typing import Literal
 
 import msgspec
 
+from core.apis.devicepool import KubeletApi
 from core.kube.meta import Struct
 
 NO_LEADER = "a controller is Ready, and none leads"
 
-TroubleKind = Literal["failing probe", "quarantine", "drain", "pause"]
+TroubleKind = Literal["failing probe", "quarantine", "drain", "pause", "switch"]
 
 
 class Place(Struct, frozen=True):
     node: str
     tty: str
-    """Empty for a CPU."""
+    """Empty for a CPU, and for a claim that no container has been started with."""
+
+    def leads_to(self, stick: "Place") -> bool:
+        return self.node == stick.node and self.tty in ("", stick.tty)
 
 
 class Stay(Struct, frozen=True):
@@ -41,7 +45,7 @@ class Trouble(msgspec.Struct):
 
     kind: TroubleKind
     subject: str
-    """A serial, or the name of a controller's pod."""
+    """A serial, the name of a controller's pod, or that of a pool which is on DRA meanwhile."""
     start: float
     end: float | None = None
 
@@ -77,14 +81,40 @@ class Replay(Struct, frozen=True):
 
 
 class Grant(Struct, frozen=True):
-    """What a kubelet's checkpoint says that a pod was given."""
+    """What a kubelet's checkpoint, or a ResourceClaim, says that a pod was given."""
 
     serial: str
     place: Place
+    """A claim names no tty."""
     after: float
-    """When the checkpoint was last read without it."""
+    """When it was last known not to have it."""
     by: float
-    """When it had been read with it."""
+    """When it was known to have it."""
+
+
+class Start(Struct, frozen=True):
+    """A container that was seen running. Each after a pod's first is a repair, or follows a reboot."""
+
+    at: float
+    """When the runtime wrote its spec, a moment after it had resolved the device file."""
+    place: Place
+    """Its tty is the one whose device number is in that spec."""
+
+
+class Binding(Struct, frozen=True):
+    at: float
+    """The start of that second."""
+    resource: str
+    api: KubeletApi
+
+
+class Rejection(Struct, frozen=True):
+    """From a kubelet's log, which also has the pods that were gone before a watch could show them."""
+
+    at: float
+    node: str
+    pod: str
+    message: str
 
 
 class Users(Struct, frozen=True):
@@ -93,7 +123,7 @@ class Users(Struct, frozen=True):
     at: float
     node: str
     ttys: dict[str, str]
-    """By pod UID: the device file in its container's runtime spec."""
+    """By pod UID: the tty whose device number is in its container's runtime spec."""
 
 
 class Eviction(Struct, frozen=True):
@@ -105,7 +135,7 @@ class Eviction(Struct, frozen=True):
 
 
 class Failure(Struct, frozen=True):
-    """A pod without devices could not be created."""
+    """A request or a step of the run's own."""
 
     at: float
     message: str
@@ -133,7 +163,7 @@ class Glance(Struct, frozen=True):
     pods: dict[str, PodState] = {}
     """By name, from the API server."""
     holdings: dict[str, dict[str, str]] = {}
-    """By node and pod name, from the kubelet's pod-resources socket: the serial that it holds."""
+    """By node and pod name, from the kubelet's pod-resources socket and the claims: the serial that it holds."""
     allocatable: dict[str, dict[str, int]] = {}
     """By node and resource, from the Node."""
     reports: dict[str, dict[str, DeviceState]] = {}
@@ -148,6 +178,8 @@ class History(msgspec.Struct):
     """Threads only ever add to it, or end a stay or a trouble."""
 
     seed: int
+    dra: bool = True
+    """False if every pool was served through the device plugin API."""
     storms: int = 0
     injections: list[Injection] = []
     stays: list[Stay] = []
@@ -160,11 +192,23 @@ class History(msgspec.Struct):
     """Of every pod, by UID."""
     grants: dict[str, Grant] = {}
     """By pod UID."""
+    bindings: dict[str, Binding] = {}
+    """By pod UID."""
+    starts: dict[str, list[Start]] = {}
+    """By pod UID, in their order."""
     users: list[Users] = []
     evictions: list[Eviction] = []
-    rejections: dict[str, str] = {}
-    """By pod UID: why a kubelet failed it."""
+    rejections: dict[str, Rejection] = {}
+    """By pod UID."""
     ordinary_pods: int = 0
     failures: list[Failure] = []
+    """Of the creation of a pod without devices."""
+    errors: list[Failure] = []
+    """Of the run itself: a fault that could not be made, or evidence that could not be read."""
     lulls: list[list[Glance]] = []
     """One before the first storm, one after each, and one more when a storm's troubles have ended."""
+
+    def place_of(self, uid: str, at: float) -> Place:
+        """Where the device file of a pod with a grant led at this time."""
+        started = [start.place for start in self.starts.get(uid, ()) if start.at <= at]
+        return started[-1] if started else self.grants[uid].place

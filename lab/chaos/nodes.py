@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.chaos.cast import serial_of
+from lab.chaos.cast import serial_of, tty_with
 from lab.cluster.node import Node
 from lab.commands import LabError
 from plugin.kubelet.channels import dial
@@ -31,6 +31,8 @@ class Container:
     pid: int
     """In the node's namespace."""
     tty: str
+    """By its device number. Its path in the container stays as it was at the allocation."""
+    created: float
 
 
 def containers(node: Node) -> Iterator[Container]:
@@ -45,9 +47,9 @@ def containers(node: Node) -> Iterator[Container]:
             name = spec["annotations"].get("io.kubernetes.cri.container-name")
             if name and (root / f"proc/{pid}/cmdline").read_bytes():
                 [uid] = re.findall(r"/pod([0-9a-f-]{36})/", spec["linux"]["cgroupsPath"])
-                files = [posixpath.basename(device["path"]) for device in spec["linux"].get("devices", [])]
-                pod = spec["annotations"]["io.kubernetes.cri.sandbox-name"]
-                yield Container(node.name, task.name, name, pod, uid, pid, ",".join(files))
+                ttys = [tty_with(device["major"], device["minor"]) for device in spec["linux"].get("devices", [])]
+                pod, created = spec["annotations"]["io.kubernetes.cri.sandbox-name"], (task / "config.json").stat()
+                yield Container(node.name, task.name, name, pod, uid, pid, ",".join(ttys), created.st_mtime)
 
 
 def grants(disk: Path) -> Iterator[tuple[str, str, str]]:
@@ -56,7 +58,7 @@ def grants(disk: Path) -> Iterator[tuple[str, str, str]]:
         for entry in json.loads((disk / _CHECKPOINT).read_bytes())["Data"]["PodDeviceEntries"] or ():
             answer = deviceplugin_pb2.ContainerAllocateResponse.FromString(base64.b64decode(entry["AllocResp"]))
             shares = [share for shares in entry["DeviceIDs"].values() for share in shares]
-            files = [posixpath.basename(device.host_path) for device in answer.devices]
+            files = [posixpath.basename(device.container_path) for device in answer.devices]
             yield entry["PodUID"], serial_of(shares[0]), ",".join(files)
 
 

@@ -62,7 +62,7 @@ def storms(seed: int, faults: Sequence[str]) -> Iterator[Storm]:
             yield Storm(
                 [_fault(chance, name, deck > 0, pick) for name in names[first : first + FAULTS_PER_STORM]],
                 list(_plugs(chance, places)),
-                [Deletion(at, chance.choice(APPS), chance.randrange(100)) for at in _moments(chance, 2, 6)],
+                [Deletion(at, chance.choice(APPS), chance.randrange(100)) for at in _moments(chance, 1.3, 4)],
             )
 
 
@@ -80,9 +80,10 @@ def _moments(chance: random.Random, shortest: float, longest: float) -> Iterator
 def _plugs(chance: random.Random, places: dict[str, Place]) -> Iterator[Plug]:
     """Keeps `places` up to date."""
     blipped: set[str] = set()
-    for at in _moments(chance, 1.5, 4):
+    # Further apart than a blip lasts, so each begins when the last is over.
+    for at in _moments(chance, 0.8, 2.2):
         absent = sorted(set(ROAMING) - places.keys())
-        if absent and (len(absent) > 1 or chance.random() < 0.4):
+        if absent and (len(absent) > 2 or chance.random() < 0.4):
             arrivals = {chance.choice(absent): _vacancy(chance, places, chance.choice(NODES))}
         else:
             serial = chance.choice(sorted(places))

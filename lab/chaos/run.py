@@ -22,7 +22,7 @@ from lab.chaos.history import Glance, History, Injection, Stay
 from lab.chaos.plan import Deletion, Fault, Plug, Storm
 from lab.chaos.replaying import boot_ids, replay
 from lab.chaos.target import Target, persist
-from lab.chaos.witness import Witness
+from lab.chaos.witness import Witness, noting_errors
 from lab.commands import in_parallel
 from lab.progress import say
 from lab.testing.site import Site
@@ -36,17 +36,20 @@ _WITH_CACHES = ("kube-scheduler", "kube-controller-manager")
 
 
 class Run:
-    """Needs an installation with fake-root and no pools. `folder` gets the history and every part's log."""
+    """Needs an installation with `cast.COMPONENTS` and no pools. `folder` gets the history and every part's log."""
 
-    def __init__(self, site: Site, seed: int, folder: Path, faults: Sequence[str] = tuple(FAULTS)) -> None:
-        self._site, self._folder, self._faults = site, folder, faults
-        self._history = History(seed)
+    def __init__(
+        self, site: Site, seed: int, folder: Path, faults: Sequence[str] = tuple(FAULTS), *, dra: bool = True
+    ) -> None:
+        self._site, self._folder = site, folder
+        self._faults = [name for name in faults if dra or name != cast.SWITCH]
+        self._history = History(seed, dra)
         self._target = Target(site, self._history)
         self._witness = Witness(site, self._history)
 
     def last(self, minutes: float, *, keep_going: bool = False) -> History:
         """Goes on for at least this long, and until every fault has had its turn. By default a violation ends it."""
-        history, ends = self._history, time.time() + 60 * minutes
+        history, ends, reported = self._history, time.time() + 60 * minutes, 0
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir(parents=True)
         try:
@@ -55,25 +58,37 @@ class Run:
                 for storm in plan.storms(history.seed, self._faults):
                     history.storms += 1
                     say(f"storm {history.storms}: {', '.join(fault.name for fault in storm.faults)}")
-                    self._round(storm)
+                    with noting_errors(history):
+                        self._round(storm)
+                    self._save()
+                    broken = checker.check(history)
+                    for violation in broken[reported:]:
+                        say(f"{violation.rule}: {violation.detail}")
+                    reported = len(broken)
                     dealt = history.storms * plan.FAULTS_PER_STORM >= len(self._faults)
-                    if (not keep_going and checker.check(history)) or (dealt and time.time() > ends):
+                    if (broken and not keep_going) or (dealt and time.time() > ends):
                         break
         finally:
+            self._save()
             self._keep_logs()
             shutil.copytree(self._site.cluster.logs, self._folder / "cluster")
-            (self._folder / HISTORY_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(history), indent=1))
             # After an outage they can be stale for a minute more, and then exit with nobody left to revive them.
             for name in _WITH_CACHES:
                 self._site.cluster.start(name)
         return history
+
+    def _save(self) -> None:
+        """After every storm, and whole or not at all, so that a run that is killed leaves a verdict too."""
+        draft = self._folder / "history.draft"
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(self._history), indent=1))
+        draft.replace(self._folder / HISTORY_FILE)
 
     def _set_up(self) -> None:
         for name in cast.NODES:
             self._site.tree(name)
         for serial, place in (plan.START | cast.FIXED).items():
             self._plug(Plug(0, serial, place))
-        self._site.create(*cast.pools().values())
+        self._site.create(*cast.pools(self._history.dra).values())
         for pool in cast.POOLS:
             self._site.wait_for_pool(pool.name, timeout=60, free=len(pool.serials) * pool.shares)
         self._site.create(*cast.apps())
@@ -112,6 +127,7 @@ class Run:
             if checker.is_settled(self._history, lull[-1]):
                 return True
             if len(lull) % 10 == 0 and any(checker.check_lull(self._history, lull)):
+                self._keep_objects()
                 return False
             if not lull[-1].unrest and time.time() > touch_at:
                 self._touch_refused_replica_sets()
@@ -130,7 +146,8 @@ class Run:
 
     def _inject(self, fault: Fault) -> None:
         start = time.time()
-        FAULTS[fault.name](self._target, fault)
+        with noting_errors(self._history):
+            FAULTS[fault.name](self._target, fault)
         self._history.injections.append(Injection(fault.name, fault.node, start, time.time()))
 
     def _revive(self) -> None:
@@ -156,6 +173,12 @@ class Run:
         with suppress(ApiError):
             if pods:
                 self._site.api.delete(PODS, pods[deletion.pick % len(pods)].key)
+
+    def _keep_objects(self) -> None:
+        """As they are when a lull has broken a rule."""
+        kinds = "devicepools,nodedevices,nodes,pods,events" + ",resourceclaims,resourceslices" * self._history.dra
+        found = self._site.cluster.kubectl("get", kinds, "--output=json", check=False)
+        (self._folder / f"lull-{len(self._history.lulls)}.json").write_text(found.stdout)
 
     def _keep_logs(self) -> None:
         """A kubelet removes a pod's logs with it."""

@@ -2,25 +2,32 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from core.text.timestamps import timestamp
-from lab.chaos import checker
+from lab.chaos import checker, rejections
 from lab.chaos.history import History, Write
 
 
 def summary(history: History) -> str:
     faults, violations = Counter(injection.fault for injection in history.injections), checker.check(history)
-    minutes = (history.lulls[-1][-1].at - history.lulls[0][0].at) / 60
+    times = [glance.at for lull in history.lulls for glance in lull]
+    minutes = (max(times, default=0) - min(times, default=0)) / 60
     pulls = sum(stay.end is not None for stay in history.stays)
     refused = sum((write.resource, write.code) == ("pods/eviction", 429) for write in history.writes)
+    claiming = sum(binding.api == "DRA" for binding in history.bindings.values())
+    rejected, pods = len(rejections.avoidable(history)), rejections.pods_without_claims(history)
     return "\n".join(
         [
             f"Seed {history.seed}: {history.storms} storms in {minutes:.1f} minutes",
             f"Faults: {faults.total()} ({', '.join(f'{name} {count}' for name, count in sorted(faults.items()))})",
             f"Sticks pulled out: {pulls}",
             f"Pods: {len(history.names)} created, {len(history.grants)} given a device, "
-            f"{len(history.evictions)} evicted, {len(history.rejections)} rejected by a kubelet",
+            f"{len(history.evictions)} evicted, {claiming} bound with a claim",
+            f"Repairs: {_repairs(history)}",
+            f"Rejected by a kubelet: {len(history.rejections)}. Reboots aside, {rejected} of the {pods} "
+            f"that were bound without a claim ({100 * rejected / max(pods, 1):.1f}%)",
+            *(f"  {api}, {cause}: {count}" for (api, cause), count in sorted(rejections.counts(history).items())),
             f"Ordinary pods: {history.ordinary_pods} admitted, {len(history.failures)} failed",
             f"Controllers: {max(0, len(leaders(history)) - 1)} changes of leader, {refused} evictions refused",
             f"Inventory: wrong for at most {checker.slowest_inventory(history):.1f} s of calm",
@@ -41,6 +48,17 @@ def leaders(history: History) -> list[Write]:
     return [next(term) for _, term in groupby(renewals, lambda write: write.pod)]
 
 
+def _repairs(history: History) -> str:
+    """A repair is a container that has another tty than the one before it in its pod."""
+    counts = Counter(
+        rejections.api_of(history, uid)
+        for uid, starts in history.starts.items()
+        for before, after in pairwise(starts)
+        if before.place != after.place
+    )
+    return ", ".join(f"{count} through {api}" for api, count in sorted(counts.items())) or "none"
+
+
 def _entries(history: History) -> Iterator[tuple[float, str]]:
     for injection in history.injections:
         yield injection.start, f"begin: {injection.fault} ({injection.node})"
@@ -57,10 +75,15 @@ def _entries(history: History) -> Iterator[tuple[float, str]]:
         if stay.end:
             yield stay.end, f"{stay.serial} is pulled out"
     for uid, grant in history.grants.items():
-        yield grant.after, f"{history.names.get(uid, uid)} gets {grant.serial} as {grant.place.tty or 'a CPU'}"
+        name, starts = history.names.get(uid, uid), history.starts.get(uid, ())
+        yield grant.by, f"{name} has {grant.serial} on {grant.place.node} {grant.place.tty}".rstrip()
+        yield from ((start.at, f"{name} starts with {start.place.tty or 'no tty'}") for start in starts)
+    for uid, rejection in history.rejections.items():
+        cause = rejections.cause_of(history, uid)
+        yield rejection.at, f"{rejection.node} rejects {rejection.pod} ({cause}): {rejection.message}"
     for eviction in history.evictions:
         yield eviction.by, f"{history.names[eviction.uid]} has been evicted"
-    for lull in history.lulls:
+    for lull in filter(None, history.lulls):
         changes = (
             now for before, now in zip([None, *lull], lull, strict=False) if not before or before.unrest != now.unrest
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from lab.chaos.cast import GUARDED, NODES, POOL_OF, POOLS, Pool
+from lab.chaos.cast import CLAIMED, GUARDED, NODES, POOL_OF, POOLS, Pool
 from lab.chaos.history import DeviceState, Glance, History, Place, TroubleKind
 
 _FINISHED = ("Succeeded", "Failed")
@@ -21,11 +21,12 @@ class Truth:
             for trouble in history.troubles
             if trouble.start <= glance.at and (trouble.end is None or glance.at < trouble.end)
         }
-        self._writes = history.writes
+        self._writes, self._dra = history.writes, history.dra
         self._live = {name: pod for name, pod in glance.pods.items() if pod.phase not in _FINISHED}
         # The history is checked again later, when it also has the grants that came after this glance.
         grants = {name: history.grants.get(pod.uid) for name, pod in self._live.items() if pod.node}
         self._grants = {name: grant for name, grant in grants.items() if grant and grant.after < glance.at}
+        self._given = {name: history.place_of(self._live[name].uid, glance.at) for name in self._grants}
 
     def mistakes(self) -> dict[str, str]:
         """By node or pool: how devwarden's account of it differs."""
@@ -62,10 +63,10 @@ class Truth:
         grant = self._grants.get(pod)
         if grant is None or self._has(grant.serial, "failing probe", "drain"):
             return False
-        return self._places.get(grant.serial) == grant.place
+        return grant.serial in self._places and self._given[pod].leads_to(self._places[grant.serial])
 
-    def _has(self, serial: str, *kinds: TroubleKind) -> bool:
-        return any((kind, serial) in self._troubles for kind in kinds)
+    def _has(self, subject: str, *kinds: TroubleKind) -> bool:
+        return any((kind, subject) in self._troubles for kind in kinds)
 
     def _was_spared(self, pod: str) -> bool:
         """Whether it has the budget, and a controller has asked to evict it since its stick failed."""
@@ -97,18 +98,19 @@ class Truth:
             return "Quarantined"
         if self._has(serial, "failing probe"):
             return "Unhealthy"
-        others = (self._grants.get(pod) for pod, held in holdings.items() if held != serial)
-        return "Unhealthy" if any(grant and grant.place == place for grant in others) else "Healthy"
+        others = (self._given.get(pod) for pod, held in holdings.items() if held != serial)
+        return "Unhealthy" if place in others else "Healthy"
 
     def _sums(self, pool: Pool) -> dict[str, int]:
         sums = dict.fromkeys(("devices", "total", "healthy", "used", "free"), 0)
+        on_dra = (self._dra and pool is CLAIMED) or self._has(pool.name, "switch")
         for node in NODES:
             devices = [state for serial, state in self._devices(node).items() if POOL_OF.get(serial) is pool]
             healthy = pool.shares * sum(device.health == "Healthy" for device in devices)
             bound = {name for name, pod in self._live.items() if (pod.node, pod.resource) == (node, pool.resource)}
             used = len(bound.union(*(device.holders for device in devices)))
             # The scheduler goes by the Node, which its kubelet corrects only every 10 s.
-            allocatable = self._glance.allocatable.get(node, {}).get(pool.resource, 0)
+            allocatable = healthy if on_dra else self._glance.allocatable.get(node, {}).get(pool.resource, 0)
             sums["devices"] += len(devices)
             sums["total"] += pool.shares * len(devices)
             sums["healthy"] += healthy

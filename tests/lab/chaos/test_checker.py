@@ -9,8 +9,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from lab.chaos import plan
-from lab.chaos.audit import AuditLog
+from lab.chaos import logs, plan
 from lab.chaos.bugs import BUGS
 from lab.chaos.cast import EXCLUSIVE, GUARDED, OUTAGES, POOLS, PROBED, SHARED
 from lab.chaos.checker import check, is_settled
@@ -293,12 +292,12 @@ def test_the_audit_log_is_followed_from_its_end_in_whole_lines(tmp_path):
     }
     file, line = tmp_path / "audit.log", json.dumps(event) + "\n"
     file.write_text(line)
-    log = AuditLog(file)
+    log = logs.Log(file)
     file.write_text(line + line[:20])
-    assert list(log.news()) == []
+    assert list(logs.writes(log)) == []
     file.write_text(line * 2)
-    assert list(log.news()) == [Write(30.5, "one", "create", "pods/eviction", "app", 429)]
-    assert list(log.news()) == []
+    assert list(logs.writes(log)) == [Write(30.5, "one", "create", "pods/eviction", "app", 429)]
+    assert list(logs.writes(log)) == []
 
 
 def test_every_bug_replaces_something_that_the_product_has():
@@ -312,7 +311,7 @@ def test_a_stored_history_is_explained_as_the_run_was():
     assert "00:00:30.000 false eviction: app-0 had not lost X1 at ttyUSB0 on node-a" in summary(after)
     assert timeline(after).splitlines()[:2] == [
         "00:00:00.000 X1 is ttyUSB0 on node-a",
-        "00:00:10.000 app-0 gets X1 as ttyUSB0",
+        "00:00:10.250 app-0 has X1 on node-a ttyUSB0",
     ]
 
 

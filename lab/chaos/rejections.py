@@ -1,0 +1,61 @@
+"""Sorts the pods that a kubelet rejected by their API, and by what the run was doing between binding and rejection."""
+
+from collections import Counter
+
+from lab.chaos.cast import OUTAGES, POOL_OF, SWITCH
+from lab.chaos.history import History, Rejection
+
+REBOOT = "reboot"
+# A binding's time is cut to the second, and news of a change takes a moment to reach the extender.
+_LAG_SECONDS = 1.0
+# Until an agent that was cut off, killed or left by its kubelet serves and reports again.
+_RETURN_SECONDS = 10.0
+# In the order of blame. Those that are true happen to one node.
+_FAULTS = {
+    "restart a kubelet": True,
+    "kill an agent": True,
+    SWITCH: False,
+    "edit the pools": False,
+    "deny reads": True,
+    "block reads": True,
+    "use up descriptors": True,
+    **dict.fromkeys((*OUTAGES, "replace the restarted pods"), False),
+}
+
+
+def api_of(history: History, uid: str) -> str:
+    """A pod that no watch has shown was soon cleared away, which happens only over an extended resource."""
+    return binding.api if (binding := history.bindings.get(uid)) else "DevicePlugin"
+
+
+def cause_of(history: History, uid: str) -> str:
+    """Only a reboot excuses a rejection, and only that of a pod which was bound before the kubelet was back."""
+    rejection, binding = history.rejections[uid], history.bindings.get(uid)
+    bound = binding.at if binding else rejection.at
+
+    def met(fault: str, local: bool, lasting: float) -> bool:
+        injections = (each for each in history.injections if each.fault == fault)
+        here = (each for each in injections if each.node == rejection.node or not local)
+        return any(each.start < rejection.at and bound < each.end + lasting for each in here)
+
+    if met("reboot a node", True, _LAG_SECONDS):
+        return REBOOT
+    for stay in history.stays:
+        is_its_own = binding and binding.resource == POOL_OF[stay.serial].resource and stay.place.node == rejection.node
+        if is_its_own and stay.end and bound - _LAG_SECONDS < stay.end < rejection.at:
+            return "a stick was pulled out"
+    return next((fault for fault, local in _FAULTS.items() if met(fault, local, _RETURN_SECONDS)), "unexplained")
+
+
+def counts(history: History) -> Counter[tuple[str, str]]:
+    """By API and cause."""
+    return Counter((api_of(history, uid), cause_of(history, uid)) for uid in list(history.rejections))
+
+
+def avoidable(history: History) -> list[Rejection]:
+    return [each for uid, each in list(history.rejections.items()) if cause_of(history, uid) != REBOOT]
+
+
+def pods_without_claims(history: History) -> int:
+    """That were bound. Pods with claims cannot be rejected over a device, and would make the share look smaller."""
+    return sum(api_of(history, uid) != "DRA" for uid in {*history.bindings, *history.rejections})
