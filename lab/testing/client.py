@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from core.kube import resource_api
 from core.kube.client import Api, ApiError
 from core.names import API_VERSION, MANAGED_RESOURCE
 from lab.cluster.control_plane import ControlPlane
@@ -21,6 +22,8 @@ _KINDS = {
     **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"), ("apps/v1", True)),
     **dict.fromkeys(("DevicePool", "NodeDevices", "PowerConfig", "PowerProfile"), (API_VERSION, False)),
     **dict.fromkeys(("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"), (_ADMISSION, False)),
+    **dict.fromkeys(("ResourceClaim", "ResourceClaimTemplate"), (resource_api.API_VERSION, True)),
+    **dict.fromkeys(("ResourceSlice", "DeviceClass"), (resource_api.API_VERSION, False)),
     "EndpointSlice": ("discovery.k8s.io/v1", True),
     "Job": ("batch/v1", True),
     "Lease": ("coordination.k8s.io/v1", True),
@@ -130,7 +133,7 @@ class Client:
     def _path(self, kind: str, name: str, namespace: str) -> str:
         version, namespaced = self._kinds[kind]
         scope = f"/namespaces/{namespace}" if namespaced and namespace else ""
-        plural = kind.lower().removesuffix("s") + "s"
+        plural = kind.lower() + "es" if kind.endswith("ss") else kind.lower().removesuffix("s") + "s"
         return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{plural}/{name}".rstrip("/")
 
 
