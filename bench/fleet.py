@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 
-from bench import objects
+from bench import dra_objects, objects
 from bench.copies import Original, node_name
 from core.apis.nodedevices import NODE_DEVICES
 from core.kube.nodes import NODES
@@ -29,14 +29,22 @@ from manifests.render import assemble
 # Holders on each of the five originals: 4 on average, and no node is full.
 _HOLDERS = (1, 3, 4, 5, 7)
 _INSTALLED = ("Namespace", "CustomResourceDefinition", "ServiceAccount")
-_FOLDERS = {"Node": "minions", "Pod": "pods", "NodeDevices": f"{GROUP}/nodedevices"}
+_FOLDERS = {
+    "Node": "minions",
+    "Pod": "pods",
+    "NodeDevices": f"{GROUP}/nodedevices",
+    "ResourceSlice": "resourceslices",
+    "ResourceClaim": "resourceclaims",
+}
 _TIME = re.compile(r"[0-9-]{10}T[0-9:]{8}Z")
 _PUTS_PER_TRANSACTION = 100
 
 
 class Fleet(Client):
-    def __init__(self, plane: ControlPlane) -> None:
+    def __init__(self, plane: ControlPlane, dra: bool) -> None:
+        """With `dra`, each node also has a slice of its cards, and each holder a claim."""
         super().__init__(plane)
+        self._dra = dra
         self.size = 0
         self.credentials = f"--kubeconfig={plane.kubeconfig}"
         self._originals: list[list[Original]] = []
@@ -52,7 +60,7 @@ class Fleet(Client):
         """`size` is a multiple of five."""
         with step(f"generating {size:,} nodes"):
             if not self._originals:
-                self.create(objects.POOL)
+                self.create(objects.POOL, *([dra_objects.device_class()] if self._dra else []))
                 for number, held in enumerate(_HOLDERS):
                     self._add_original(node_name(number), held)
                 self.size = len(_HOLDERS)
@@ -79,8 +87,16 @@ class Fleet(Client):
         self.create(objects.report(name))
         self.patch("NodeDevices", f"{name}/status", {"status": objects.reported(holders)})
         made = [node, self.get("NodeDevices", name), self.run(objects.agent(name)), *holders]
+        if self._dra:
+            made += [self.create(dra_objects.resource_slice(name)), *map(self._claim, holders, range(held))]
         self._holders.append(holders)
         self._originals.append([self._stored(name, each) for each in made])
+
+    def _claim(self, holder: Manifest, card: int) -> Manifest:
+        name = holder["metadata"]["name"]
+        self.create(dra_objects.claim(name))
+        self.patch("ResourceClaim", f"{name}/status", {"status": dra_objects.allocated(holder, card)})
+        return self.get("ResourceClaim", name)
 
     def _stored(self, node: str, manifest: Manifest) -> Original:
         metadata = manifest["metadata"]
@@ -91,11 +107,11 @@ class Fleet(Client):
 
 
 @contextmanager
-def fleet() -> Iterator[Fleet]:
+def fleet(*, dra: bool = False) -> Iterator[Fleet]:
     """Only etcd and the API server are left running. The controllers would find that no node has a kubelet."""
     with control_plane() as plane:
         plane.kubectl("create", "--filename=-", stdin=dump([each for each in assemble() if each["kind"] in _INSTALLED]))
         for name in ("kube-controller-manager", "kube-scheduler"):
             plane.stop(name)
         plane.start("kube-apiserver", ["--disable-admission-plugins=TaintNodesByCondition"])
-        yield Fleet(plane)
+        yield Fleet(plane, dra)

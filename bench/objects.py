@@ -52,7 +52,7 @@ def device_pod(name: str, **spec: Any) -> Manifest:
 
 def holder(node_name: str, card: int) -> Manifest:
     pod = device_pod(f"holder-{node_name}-{card}", nodeName=node_name, automountServiceAccountToken=True)
-    held = json.dumps({"main": {RESOURCE: [_card_id(card)]}}, separators=(",", ":"))
+    held = json.dumps({"main": {RESOURCE: [card_id(card)]}}, separators=(",", ":"))
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "holder", "uid": "holder", "controller": True}
     pod["metadata"] |= {"annotations": {DEVICES_ANNOTATION: held}, "ownerReferences": [owner]}
     return pod
@@ -94,11 +94,11 @@ def reported(holders: list[Manifest], broken: int = 0) -> Manifest:
 
 
 def _card(card: int, holders: list[Manifest], healthy: bool) -> Manifest:
-    address = _card_id(card).removeprefix("gpu-")
+    address = card_id(card).removeprefix("gpu-")
     files = [f"card{card}", f"renderD{128 + card}", f"by-path/pci-{address}-card", f"by-path/pci-{address}-render"]
     attributes = {"card": f"card{card}", "address": address, "vendor": "8086", "device": "4905", "driver": "i915"}
     return {
-        "id": _card_id(card),
+        "id": card_id(card),
         "health": "Healthy" if healthy else "Unhealthy",
         "since": _THEN,
         "numaNode": 0,
@@ -114,5 +114,5 @@ def _card(card: int, holders: list[Manifest], healthy: bool) -> Manifest:
     }
 
 
-def _card_id(card: int) -> str:
+def card_id(card: int) -> str:
     return f"gpu-0000:{0x80 + card:02x}:00.0"

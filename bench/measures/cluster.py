@@ -52,7 +52,7 @@ def run(quick: bool) -> list[Row]:
         site.create(workloads.pool("spare", {"paths": [{"path": "/dev/spare"}]}))
         site.wait_for_pool("stick", free=1)
         site.create(workloads.deployment("app", {_RESOURCE: 1}))
-        moved = [_move(site) for _ in range(moves)]
+        moved = [_move(site, "app") for _ in range(moves)]
         _settle(site)
         before = _agents(site, "process_cpu_seconds_total")
         writes = _writes(idle_seconds)
@@ -61,13 +61,19 @@ def run(quick: bool) -> list[Row]:
         memory = [size / MIB for size in _agents(site, "process_resident_memory_bytes")]
         bound = [_wake(site, f"waiter-{number}") for number in range(repetitions)]
         registered = [_restart_kubelet(site) for _ in range(repetitions)]
+        # Last, so that the figures above are those of a cluster that does not use DRA.
+        _switch_to_dra(site)
+        moved_with_claim = [_move(site, "claimant") for _ in range(moves)]
+        memory_with_dra = [size / MIB for size in _agents(site, "process_resident_memory_bytes")]
     return [
         Row("A device moves to another node, until its pod runs there", "s", moved, at_most=5),
+        Row("The same on a DRA pool", "s", moved_with_claim, at_most=5),
         Row("The cause of a refusal ends, until the pod is bound", "s", bound),
         Row("A restarted kubelet listens, until the agent is registered", "s", registered),
         Row(f"API writes in {idle_seconds} idle seconds, leases aside", "", [writes], at_most=0),
         Row("An agent's RSS in its pod", "MiB", memory, at_most=70),
         Row("Its idle CPU, probes included", "% of a core", idle, at_most=0.5),
+        Row("Its RSS once it serves a DRA pool", "MiB", memory_with_dra),
     ]
 
 
@@ -76,8 +82,17 @@ def _seconds_until(what: str, probe: Callable[[], object], started: float) -> fl
     return time.monotonic() - started
 
 
-def _move(site: Site) -> float:
-    [holder] = site.running("app")
+def _switch_to_dra(site: Site) -> None:
+    site.delete("Deployment", "app")
+    site.wait_for_pool("stick", free=1)
+    site.patch("DevicePool", "stick", {"spec": {"api": "DRA"}})
+    probe = workloads.pod("probe", {_RESOURCE: 1})
+    wait_for("the webhook to make claims", lambda: site.create(probe, dry_run=True)["spec"].get("resourceClaims"))
+    site.create(workloads.deployment("claimant", {_RESOURCE: 1}))
+
+
+def _move(site: Site, app: str) -> float:
+    [holder] = site.running(app)
     source = holder["spec"]["nodeName"]
     [target] = site.cluster.nodes.keys() - {source}
     site.wait_for_pool("stick", used=1)
@@ -88,7 +103,7 @@ def _move(site: Site) -> float:
     site.tree(target).plug(_STICK)
 
     def arrived() -> bool:
-        return any(is_running(pod) and pod["spec"]["nodeName"] == target for pod in site.pods("app"))
+        return any(is_running(pod) and pod["spec"]["nodeName"] == target for pod in site.pods(app))
 
     return _seconds_until(f"the pod to run on {target}", arrived, started)
 
