@@ -65,7 +65,8 @@ def command(
     from core.process.signals import stop_event
     from core.server.health_endpoints import serve_status
     from plugin import config
-    from plugin.agent.loop import Agent, Options
+    from plugin.agent.loop import Agent
+    from plugin.agent.options import Options
 
     stopped = stop_event()
     settings = config.load(**host_flags)

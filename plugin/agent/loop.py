@@ -4,15 +4,18 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
+from core.apis.devicepool import KubeletApi
 from core.catalog.pools import Pool
 from core.kube.nodes import own_boot_id
 from core.kube.workqueue import Queue
 from plugin import metrics
 from plugin.agent.allocator import Allocator
+from plugin.agent.dra_on_demand import DraOnDemand
 from plugin.agent.interfaces import Allocations, FrontEnd
+from plugin.agent.options import Options
 from plugin.agent.repairs import Repairs
 from plugin.agent.scanner import Scanner, uptime
 from plugin.agent.state import VERSION, State, StateStore
@@ -28,7 +31,7 @@ from plugin.features.runner import FeatureRunner
 from plugin.kubelet.pod_resources import PodResourcesClient
 from plugin.model.allocation import Allocation
 from plugin.model.desired_state import ClusterView, DesiredState
-from plugin.model.holdings import AllocationState
+from plugin.model.holdings import AllocationState, combine
 from plugin.model.offers import Listing
 
 log = logging.getLogger(__name__)
@@ -42,20 +45,6 @@ _FIRST_SYNC_SECONDS = 5
 _STOP_SECONDS = 5
 _OVERDUE_SECONDS = 15
 _STUCK_SECONDS = 4 * _RESCAN_SECONDS
-
-
-@dataclass(frozen=True)
-class Options:
-    plugin_directory: Path
-    pod_resources_socket: Path
-    pools: tuple[Pool, ...] = ()
-    """From a config file or flags."""
-    root: str = "/"
-    host_root: str = "/"
-    state_dir: Path | None = None
-    allowed: frozenset[str] = frozenset()
-    host_state_dir: Path | None = None
-    assume_cdi: bool = False
 
 
 class Agent:
@@ -88,16 +77,21 @@ class Agent:
         )
 
         kubelet, pods = PodResourcesClient(options.pod_resources_socket), cluster.pods if cluster else None
-        self._allocations: Allocations = PodResourcesAllocations(kubelet, stored.holdings, pods, self._wake)
-        self._front_end: FrontEnd = Endpoints(
+        unclaimed = tuple(holding for holding in stored.holdings if not holding.claim)
+        endpoints = Endpoints(
             options.plugin_directory, kubelet, self._allocate, self._kubelet_changed, self._repairs.gate
         )
+        dra = DraOnDemand(options, cluster, self._allocator, self._wake, _used_dra(stored))
+        self._front_ends: dict[KubeletApi, FrontEnd] = {"DevicePlugin": endpoints, "DRA": dra}
+        self._allocations: list[Allocations] = [PodResourcesAllocations(kubelet, unclaimed, pods, self._wake), dra]
+        self._held = AllocationState(stored.holdings)
 
     def start(self) -> None:
         if self._cluster:
             self._cluster.start(self._wake, self._pods_changed)
             self._cluster.wait(_FIRST_SYNC_SECONDS)
-        self._allocations.start()
+        for allocations in self._allocations:
+            allocations.start()
         for worker in (self._queue, self._store, self._features):
             worker.start(lambda: not self._closed)
         self._wake()
@@ -108,7 +102,8 @@ class Agent:
         if self._lock.acquire(timeout=_STOP_SECONDS):
             self._lock.release()
         self._reporter.close()
-        self._front_end.close()
+        for front_end in self._front_ends.values():
+            front_end.close()
         self._store.save()
         self._scanner.close()
 
@@ -135,7 +130,9 @@ class Agent:
 
     @metrics.SCAN_SECONDS.time()
     def _run_stages(self, desired: DesiredState, view: ClusterView) -> float:
-        held = self._allocations.current
+        for allocations in self._allocations:
+            allocations.follow(desired.pools)
+        self._held = held = combine([allocations.current for allocations in self._allocations])
         memory = self._allocator.begin_evaluation()
         snapshot, advice = self._scanner.scan(desired, view, held)
         verdict = evaluate(memory, replace(snapshot, may_stop=self._repairs.may_stop))
@@ -146,7 +143,6 @@ class Agent:
         self._reporter.report(verdict, advice, reasons)
         self._store.save_soon()
         self._features.reconcile_soon()
-        self._allocations.follow(desired.pools)
         self._scanner.watch(snapshot)
         return _next_scan(snapshot, verdict)
 
@@ -154,19 +150,22 @@ class Agent:
         """Returns for each resource why the kubelet is not being served, which is empty if it is."""
         # A device may still be held under an earlier id, so the first list waits for the holders.
         served = [pool for pool in pools if held.initialized and not pool.spec.external]
-        listings = {pool.resource: Listing(verdict.offers[pool.resource], pool.spec.placement) for pool in served}
-        self._front_end.serve(listings, held.allocatable)
-        unread = held.error if self._cluster else ""
-        return {
-            resource: (self._front_end.reason(resource) or unread) if resource in listings else held.error
-            for resource in verdict.reports
-        }
+        reasons, unread = dict.fromkeys(verdict.reports, held.error), held.error if self._cluster else ""
+        for api, front_end in self._front_ends.items():
+            listings = {pool.resource: self._listing(pool, verdict) for pool in served if pool.spec.api == api}
+            front_end.serve(listings, held.allocatable)
+            reasons |= {resource: front_end.reason(resource) or unread for resource in listings}
+        return reasons
+
+    def _listing(self, pool: Pool, verdict: Verdict) -> Listing:
+        shortlist = partial(self._allocator.shortlist, pool.resource)
+        return Listing(verdict.offers[pool.resource], pool.spec.placement, shortlist)
 
     @metrics.ALLOCATE_SECONDS.time()
     def _allocate(self, resource: str, shares: Sequence[str]) -> Allocation:
         allocation = self._repairs.allocate(resource, shares)
         self._store.save_soon()
-        self._allocations.expect_change()
+        self._expect_holders()
         log.info("allocated", extra={"resource": resource, "shares": list(shares)})
         return allocation
 
@@ -177,21 +176,29 @@ class Agent:
         return 0 if since is None else time.monotonic() - since
 
     def _state(self) -> State:
-        holdings = self._allocations.current.holdings
-        return State(VERSION, self._boot_id, self._desired, holdings, self._allocator.memory)
+        return State(VERSION, self._boot_id, self._desired, self._held.holdings, self._allocator.memory)
 
     def _wake(self) -> None:
         self._queue.add(after=_SETTLE_SECONDS)
 
+    def _expect_holders(self) -> None:
+        for allocations in self._allocations:
+            allocations.expect_change()
+
     def _pods_changed(self) -> None:
-        self._allocations.expect_change()
+        self._expect_holders()
         # A run that is under way has the pods as they were, and may be the one that begins a repair.
         if self._busy_since or self._repairs.follows_pods:
             self._wake()
 
     def _kubelet_changed(self) -> None:
-        self._allocations.expect_change()
+        self._expect_holders()
         self._wake()
+
+
+def _used_dra(stored: State) -> bool:
+    pools = stored.desired.pools if stored.desired else ()
+    return any(pool.spec.uses_dra for pool in pools) or any(holding.claim for holding in stored.holdings)
 
 
 def _next_scan(snapshot: Snapshot, verdict: Verdict) -> float:

@@ -27,7 +27,7 @@ class ClusterClient:
     def __init__(self, api: Api, node_name: str) -> None:
         self.published = False
         """The cluster has had a report from this process."""
-        self._api, self._name = api, node_name
+        self.api, self.node_name = api, node_name
         self._caches = Caches()
         self._catalog = LiveCatalog(self._caches)
         self._nodes = self._caches.watch(NODES, fields=f"metadata.name={node_name}")
@@ -47,7 +47,7 @@ class ClusterClient:
         self._reports.subscribe_keys(lambda _: self._queue.add())
         self._nodes.subscribe_keys(lambda _: self._queue.add())
         self._caches.subscribe_freshness(on_desired)
-        self._caches.start(self._api)
+        self._caches.start(self.api)
         self._queue.start(lambda: self._caches.fresh)
 
     def wait(self, timeout: float) -> None:
@@ -60,7 +60,7 @@ class ClusterClient:
 
     @property
     def node(self) -> Node | None:
-        return self._nodes.get(self._name)
+        return self._nodes.get(self.node_name)
 
     def pods(self) -> dict[str, Pod] | None:
         """None until the API server has answered."""
@@ -70,7 +70,7 @@ class ClusterClient:
         """`also` are the pools of a config file, which yield to the cluster's."""
         if not (self._caches.synced and (node := self.node)):
             return ClusterView(pods=self.pods() or {})
-        fresh, catalog, report = self._caches.fresh, self._catalog.current, self._reports.get(self._name)
+        fresh, catalog, report = self._caches.fresh, self._catalog.current, self._reports.get(self.node_name)
         pools = [pool for pool in catalog.pools.values() if pool.spec.node_selector.matches(node.metadata.labels)]
         pools += [pool for pool in also if not catalog.find(pool.resource)]
         spec = report.spec if report else NodeDevicesSpec()
@@ -104,9 +104,9 @@ class ClusterClient:
             self.published, self._behind_since = True, None if status is self._status else started
 
     def _store(self, status: NodeDevicesStatus, node: Node) -> None:
-        owner = {"apiVersion": "v1", "kind": "Node", "name": self._name, "uid": node.metadata.uid}
-        body = {"metadata": {"name": self._name, "ownerReferences": [owner]}}
-        report = self._reports.get(self._name) or self._api.create(NODE_DEVICES, body)
+        owner = {"apiVersion": "v1", "kind": "Node", "name": self.node_name, "uid": node.metadata.uid}
+        body = {"metadata": {"name": self.node_name, "ownerReferences": [owner]}}
+        report = self._reports.get(self.node_name) or self.api.create(NODE_DEVICES, body)
         if replace(report.status, summary=None) != status:
             changes = {
                 "bootId": status.boot_id,
@@ -115,7 +115,7 @@ class ClusterClient:
                 "cpuProfiles": _replacing(report.status.cpu_profiles, status.cpu_profiles),
                 "prepared": _replacing(report.status.prepared, status.prepared),
             }
-            self._api.patch(NODE_DEVICES, self._name, {"status": changes}, "status")
+            self.api.patch(NODE_DEVICES, self.node_name, {"status": changes}, "status")
 
 
 def _replacing(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, object] | None:

@@ -1,6 +1,6 @@
 """Who holds which share: the kubelet's record, joined with the pods that it speaks of."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -42,6 +42,16 @@ class AllocationState:
     """The holders have been read once, or there is nowhere to read them."""
     error: str = "the kubelet's records have not been read yet"
     """While this is set, `holdings` is the last that was known and `allocatable` is empty."""
+
+
+def combine(states: Sequence[AllocationState]) -> AllocationState:
+    """What is held through either API."""
+    return AllocationState(
+        tuple(holding for state in states for holding in state.holdings),
+        {resource: ids for state in states for resource, ids in state.allocatable.items()},
+        all(state.initialized for state in states),
+        next((state.error for state in states if state.error), ""),
+    )
 
 
 def join(listed: Iterable[Holding], pods: Mapping[str, Pod], known: Iterable[Holding]) -> tuple[Holding, ...]:

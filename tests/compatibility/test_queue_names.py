@@ -6,7 +6,8 @@ from controller.cluster import Cluster, Settings
 from core.kube.cache import Caches
 from core.kube.workqueue import Queue
 from core.modules import modules_in
-from plugin.agent.loop import Agent, Options
+from plugin.agent.loop import Agent
+from plugin.agent.options import Options
 from plugin.cluster.client import ClusterClient
 
 CONTROLLER = {

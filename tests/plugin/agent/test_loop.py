@@ -8,7 +8,8 @@ import pytest
 from fakedev import Tree
 from fakedev.files import DeviceFile
 from plugin.agent import loop
-from plugin.agent.loop import Agent, Options
+from plugin.agent.loop import Agent
+from plugin.agent.options import Options
 from plugin.cluster.client import ClusterClient
 from plugin.model.desired_state import ClusterView, DesiredState
 from plugin.model.holdings import AllocationState
@@ -27,6 +28,7 @@ class Node:
         self.tree = Tree.create(folder / "host", devices=[DeviceFile("/dev/ttyACM0")])
         self.cluster = Mock(ClusterClient, up_to_date=True, published=True)
         self.cluster.view.return_value = ClusterView(DesiredState((POOL,)), fresh=True)
+        self.cluster.pods.return_value = {}
         self.front_end = Mock(**{"reason.return_value": ""})
         self.allocations = Mock(current=AllocationState(initialized=True, error=""))
         monkeypatch.setattr(loop, "Endpoints", lambda *_: self.front_end)
