@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+import msgspec
+
 from core.kube.claim_requests import REQUESTS_ANNOTATION, ClaimRequest, read_requests
 from core.kube.meta import Condition, Kind, Object, Struct, is_true
 from core.text.quantities import whole_number
@@ -96,9 +98,9 @@ class ContainerState(Struct, frozen=True):
     terminated: StateDetail | None = None
 
 
-class ContainerStatus(Struct, frozen=True, rename={"container_id": "containerID"}):
+class ContainerStatus(Struct, frozen=True):
     name: str = ""
-    container_id: str = ""
+    container_id: str = msgspec.field(default="", name="containerID")
     started: bool = False
     restart_count: int = 0
     state: ContainerState = ContainerState()
