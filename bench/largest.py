@@ -22,6 +22,7 @@ import webhook.main
 from bench.processes import Process
 from core.apis.devicepool import DevicePool
 from core.catalog.pools import MAX_POOLS, LiveCatalog
+from core.dra.device_classes import DeviceClasses
 from core.kube.cache import Caches
 from core.server import http
 from extender.index import Index
@@ -73,7 +74,7 @@ def _serve(part: str, listen: str) -> None:
     catalog.device_pools.synced = catalog.power_configs.synced = catalog.power_profiles.synced = True
     started = partial(print, flush=True)
     if part == "webhook":
-        app = webhook.main.application(catalog, "devwarden", lambda: True)
+        app = webhook.main.application(catalog, DeviceClasses(catalog), "devwarden", lambda: True)
         http.serve(app, listen, None, webhook.main.LIMITS, start=started)
     else:
         app = extender.main.application(catalog, Index(Caches()), lambda: True)

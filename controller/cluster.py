@@ -7,6 +7,7 @@ from functools import partial
 from controller.recorder import Recorder
 from core.apis.nodedevices import NODE_DEVICES
 from core.catalog.pools import LiveCatalog
+from core.dra.device_classes import DeviceClasses
 from core.kube.cache import Caches
 from core.kube.client import Api
 from core.kube.nodes import NODES
@@ -36,11 +37,21 @@ class Cluster:
         self.caches = Caches()
         self.queues: list[Queue] = []
         self.catalog = LiveCatalog(self.caches)
+        self.device_classes = DeviceClasses(self.catalog)
         self.nodes = self.caches.watch(NODES)
         self.reports = self.caches.watch(NODE_DEVICES)
         self.agents = watch_agents(self.caches)
         self.pods = self.caches.watch(PODS, keep=_asks_for_devices, index=lambda pod: pod.spec.node_name)
-        """Only pods that ask for an extended resource. Indexed by node; those without one are under ``""``."""
+        """Only pods with an extended resource or a claim. Indexed by node, with the unbound under ``""``."""
+
+    @property
+    def lacks_dra(self) -> bool:
+        """A pool uses DRA, and the API server is known not to serve it."""
+        return self.device_classes.served is False
+
+    def subscribe_dra(self, listener: Callable[[], None]) -> None:
+        """Calls `listener` whenever `lacks_dra` may have changed."""
+        self.device_classes.subscribe(listener)
 
     def may_act(self) -> bool:
         return self.leading() and self.caches.fresh
@@ -74,4 +85,4 @@ def _notify_node(listener: Callable[[str], None], old: Pod | None, new: Pod | No
 
 
 def _asks_for_devices(pod: Pod) -> bool:
-    return bool(pod.spec.demand)
+    return pod.asks_for_devices

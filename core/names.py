@@ -18,6 +18,7 @@ MANAGED_RESOURCE = f"{GROUP}/managed"
 # Starts each reason for which the extender refuses a node. The controller wakes the pods that show it.
 REFUSAL_PREFIX = "devwarden: "
 
+CHANGES_ANNOTATION = f"{GROUP}/changes"
 DEVICES_ANNOTATION = f"{GROUP}/devices"
 EVICT_ANNOTATION = f"{GROUP}/evict"
 RETRY_ANNOTATION = f"{GROUP}/retry"

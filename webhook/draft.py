@@ -13,8 +13,10 @@ import msgspec
 
 from core.apis.devicepool import PoolStatus
 from core.catalog.pools import Catalog, Pool
+from core.dra.device_classes import DeviceClasses
+from core.kube.claim_requests import REQUESTS_ANNOTATION, ClaimRequest, read_requests
 from core.kube.meta import ObjectMeta, Struct
-from core.kube.pods import Amounts, Container
+from core.kube.pods import Amounts, Container, PodClaim
 from core.text.quantities import whole_number
 from webhook.workloads import Workload
 
@@ -32,6 +34,10 @@ class RefusalError(Exception):
     """The pod cannot work as written. The message says how to fix it."""
 
 
+class WorkloadRefusalError(RefusalError):
+    """A refusal that also stops a Deployment or Job with such pods. Of the others, a workload is only warned."""
+
+
 @dataclass(frozen=True)
 class Context:
     """All that a rule knows besides the pod."""
@@ -40,8 +46,9 @@ class Context:
     scheduler: str
     """The bundled scheduler's name. Empty when the cluster's own scheduler calls the extender."""
     status: Callable[[Pool], PoolStatus]
+    classes: DeviceClasses
     workload: Workload | None = None
-    """Set when the pod is a workload's template, which is only warned about."""
+    """Set when the pod is a workload's template, which is never changed."""
 
 
 class _SecurityContext(Struct, frozen=True):
@@ -53,6 +60,7 @@ class _Spec(Struct, frozen=True):
     containers: _Containers | None = None
     init_containers: _Containers = ()
     node_name: str = ""
+    resource_claims: tuple[PodClaim, ...] = ()
     scheduler_name: str = ""
     runtime_class_name: str = ""
     tolerations: tuple[dict[str, str | int], ...] = ()
@@ -94,6 +102,10 @@ class DraftContainer:
         amounts = (self.requests | self.limits).items()
         return {name: count for name, amount in amounts if "/" in name and (count := whole_number(amount))}
 
+    @property
+    def claims(self) -> list[Json]:
+        return list(self.json.get("resources", {}).get("claims", ()))
+
     def amounts(self, section: str) -> Amounts:
         return dict(self.json.get("resources", {}).get(section, {}))
 
@@ -128,6 +140,17 @@ class Draft:
         annotations: dict[str, str] = self.json.get("metadata", {}).get("annotations", {})
         return annotations
 
+    @property
+    def claims(self) -> list[Json]:
+        return list(self.spec.get("resourceClaims", ()))
+
+    @property
+    def claim_requests(self) -> dict[str, ClaimRequest]:
+        """The claims that the webhook has made already, by name."""
+        recorded = read_requests(self.annotations.get(REQUESTS_ANNOTATION, ""))
+        templates = {claim.get("name", ""): claim.get("resourceClaimTemplateName", "") for claim in self.claims}
+        return {name: recorded[template] for name, template in templates.items() if template in recorded}
+
     def pools(self, catalog: Catalog) -> list[Pool]:
         """The pools that the pod asks for, in the order in which it names them."""
         named = (catalog.find(name) for container in self.containers for name in container.demand)
@@ -151,6 +174,13 @@ class Draft:
             parent = parent[step]
         del parent[path[-1]]
         self.patch.append({"op": "remove", "path": _pointer(path)})
+
+    def remove_amount(self, container: DraftContainer, resource: str) -> None:
+        """Its limit and its request. A section that this empties goes too, as the API server would drop it."""
+        for section in ("limits", "requests"):
+            if resource in (amounts := container.amounts(section)):
+                place = container.place(section, resource)
+                self.remove(place if len(amounts) > 1 else place[:-1])
 
     def note(self, change: str) -> None:
         self.changes[change[:_NOTE_LENGTH]] = None

@@ -13,6 +13,8 @@ from werkzeug.exceptions import ServiceUnavailable
 
 from core.apis.devicepool import PoolStatus
 from core.catalog.pools import LiveCatalog, Pool
+from core.dra.device_classes import DeviceClasses
+from core.dra.quotas import RESOURCE_QUOTAS
 from core.kube.cache import Caches
 from core.kube.client import Api
 from core.server import http
@@ -37,11 +39,18 @@ _REVIEWS = Counter("devwarden_webhook_reviews", "Reviews, by what came of them."
 
 def run(api: Api, listen: str, tls: TlsFiles | None, scheduler: str) -> None:
     caches = Caches()
-    app = application(LiveCatalog(caches), scheduler, lambda: caches.fresh)
-    http.serve(app, listen, tls, LIMITS, start=lambda: caches.start(api), quick=_QUICK_BODY)
+    catalog = LiveCatalog(caches)
+    classes = DeviceClasses(catalog)
+
+    def start() -> None:
+        classes.caches.start(api)
+        caches.start(api)
+
+    app = application(catalog, classes, scheduler, lambda: caches.fresh)
+    http.serve(app, listen, tls, LIMITS, start=start, quick=_QUICK_BODY)
 
 
-def application(catalog: LiveCatalog, scheduler: str, fresh: Callable[[], bool]) -> Flask:
+def application(catalog: LiveCatalog, classes: DeviceClasses, scheduler: str, fresh: Callable[[], bool]) -> Flask:
     def status(pool: Pool) -> PoolStatus:
         found = catalog.device_pools.get(pool.name)
         return found.status if found else PoolStatus()
@@ -49,7 +58,7 @@ def application(catalog: LiveCatalog, scheduler: str, fresh: Callable[[], bool])
     def context() -> Context:
         if not catalog.synced:
             raise ServiceUnavailable("the pools have not been read yet")
-        return Context(catalog.current, scheduler, status)
+        return Context(catalog.current, scheduler, status, classes)
 
     def dated(verdict: Verdict) -> Verdict:
         if fresh():
@@ -60,14 +69,19 @@ def application(catalog: LiveCatalog, scheduler: str, fresh: Callable[[], bool])
 
     def mutate(body: bytes) -> object:
         request = reviews.read(body)
-        # A pod's resources and scheduler cannot change once it exists.
-        pod = request.object if request.operation == "CREATE" else None
-        return _answer("pod", request, dated(verdicts.on_pod(pod, context())) if pod else Verdict())
+        verdict = Verdict()
+        if request.object and request.operation == "CREATE":
+            verdict = dated(verdicts.on_pod(request.object, context()))
+        elif request.object and request.old_object:
+            verdict = verdicts.on_update(request.object, request.old_object, context())
+        return _answer("pod", request, verdict)
 
     def warn(body: bytes) -> object:
         request = reviews.read(body)
+        if request.object and request.object.get("kind") == RESOURCE_QUOTAS.name:
+            return _answer("quota", request, verdicts.on_quota(request.object, context()))
         workload = request.object
-        verdict = dated(verdicts.on_workload(workload, context())) if workload else Verdict()
+        verdict = dated(verdicts.on_workload(workload, request.old_object, context())) if workload else Verdict()
         return _answer("workload", request, verdict)
 
     return http.application({"/mutate": mutate, "/warn": warn}, max_body=MAX_BODY, ready=lambda: catalog.synced)
@@ -77,5 +91,5 @@ def _answer(subject: str, request: reviews.Request, verdict: Verdict) -> object:
     outcomes = {"refused": verdict.refusal, "changed": verdict.patch, "warned": verdict.warnings}
     _REVIEWS.labels(subject, next((name for name, found in outcomes.items() if found), "unchanged")).inc()
     if verdict.refusal:
-        log.info("refused a pod: %s", verdict.refusal, extra={"namespace": request.namespace})
+        log.info("refused a %s: %s", subject, verdict.refusal, extra={"namespace": request.namespace})
     return reviews.reply(request, verdict)

@@ -17,6 +17,7 @@ class Request(Struct, frozen=True):
     operation: str = "CREATE"
     namespace: str = ""
     object: dict[str, Any] | None = None
+    old_object: dict[str, Any] | None = None
 
 
 class _Review(Struct, frozen=True):

@@ -13,6 +13,11 @@ def any_of(expressions: Iterable[str]) -> str:
     return " || ".join(f"({expression})" for expression in expressions if expression) or "false"
 
 
+def any_annotation(subject: str, test: str) -> str:
+    """Whether `test` holds for the key of an annotation, which it calls `k`."""
+    return f"{subject}.?metadata.?annotations.orValue({{}}).exists(k, {test})"
+
+
 def any_container(pod: str, test: str) -> str:
     """Whether `test` holds for an app, init or sidecar container, which it calls `c`."""
     # Admission comes before validation, and sees a missing `containers` as null.

@@ -10,17 +10,19 @@ from typing import Any
 import msgspec
 
 from certs import bundle
-from controller.admission.cel import any_of
+from controller.admission.cel import any_annotation, any_of, literal
+from controller.admission.matches.claims import IS_CLAIM_ANNOTATION
 from core.catalog.pools import Catalog
 from core.kube.cache import Cache, Caches
 from core.kube.client import Api, ApiError
 from core.kube.meta import Kind, LabelSelector, Object, Struct, T
 from core.modules import modules_in
-from core.names import GROUP
+from core.names import CHANGES_ANNOTATION, GROUP
 
 NAME = bundle.CONFIGURATION
 CONDITION = "devices"
 REQUIRED, OPTIONAL, WORKLOADS = (f"{entry}.{GROUP}" for entry in ("required", "optional", "workloads"))
+UPDATES, QUOTAS = (f"{entry}.{GROUP}" for entry in ("updates", "quotas"))
 
 
 def _rule(group: str, resources: list[str], operations: list[str]) -> dict[str, list[str]]:
@@ -32,9 +34,21 @@ RULES = {
     REQUIRED: [_rule("", ["pods"], ["CREATE"])],
     WORKLOADS: [
         _rule("apps", ["deployments", "statefulsets", "daemonsets"], ["CREATE", "UPDATE"]),
-        _rule("batch", ["jobs"], ["CREATE", "UPDATE"]),
+        _rule("batch", ["jobs", "cronjobs"], ["CREATE", "UPDATE"]),
     ],
+    UPDATES: [_rule("", ["pods"], ["UPDATE"])],
+    QUOTAS: [_rule("", ["resourcequotas"], ["CREATE", "UPDATE"])],
 }
+
+_TEMPLATE = "(has(object.spec.template) ? object.spec.template : object.spec.jobTemplate.spec.template)"
+_REWRITTEN = f"oldObject.metadata.?annotations[?{literal(CHANGES_ANNOTATION)}].hasValue()"
+_EDITED = 'object.metadata.?annotations[?k].orValue("") != oldObject.metadata.?annotations[?k].orValue("")'
+_UNDOES_A_REWRITE = any_of(
+    [
+        f"{_REWRITTEN} && object.spec != oldObject.spec",
+        *(any_annotation(pod, f"({IS_CLAIM_ANNOTATION}) && {_EDITED}") for pod in ("object", "oldObject")),
+    ]
+)
 
 
 class MatchCondition(Struct, frozen=True):
@@ -106,9 +120,11 @@ def expressions(catalog: Catalog) -> dict[str, str]:
     """
     required = any_of(match.required(catalog, "object") for match in _MATCHES)
     optional = any_of(match.optional(catalog, "object") for match in _MATCHES)
-    template = "object.spec.template"
+    uses_dra = any(pool.spec.uses_dra for pool in catalog.pools.values())
     return {
-        OPTIONAL: optional if "false" in (optional, required) else f"({optional}) && !({required})",
+        OPTIONAL: f"({optional}) && !({required})",
         REQUIRED: required,
-        WORKLOADS: any_of(match.optional(catalog, template) for match in _MATCHES),
+        WORKLOADS: any_of(match.optional(catalog, _TEMPLATE) for match in _MATCHES),
+        UPDATES: _UNDOES_A_REWRITE if catalog.pools else "false",
+        QUOTAS: 'object.?spec.?hard.orValue({}).exists(k, k.contains("/"))' if uses_dra else "false",
     }

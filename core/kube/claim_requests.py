@@ -33,6 +33,11 @@ class ClaimRequest(Struct, frozen=True):
     single_numa_node: bool = False
 
     @property
+    def is_constrained(self) -> bool:
+        """Whether it asks for more than any `count` devices of the pool."""
+        return bool(self.selector or self.threads_per_core > 1 or self.single_numa_node)
+
+    @property
     def template_name(self) -> str:
         digest = hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()
         return TEMPLATE_PREFIX + digest[:32]

@@ -23,6 +23,11 @@ rules:
   # To tell whether an evicted pod could start anywhere else, and would be replaced.
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  # While a pool uses DRA: to keep its class and its pods' templates, to say why a pod waits, and to warn of quotas.
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [list, watch, create, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceslices], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
   # To annotate VMs and rename their devices, for --permit-host-devices, and to give way to Harvester's controller.
   - {apiGroups: [kubevirt.io], resources: [virtualmachines, kubevirts], verbs: [list, watch, patch]}
   - {apiGroups: [kubevirt.io], resources: [virtualmachineinstances], verbs: [get, list, watch, patch]}

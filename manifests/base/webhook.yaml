@@ -15,6 +15,8 @@ metadata:
 rules:
   - {apiGroups: [devwarden.io], resources: [devicepools], verbs: [list, watch]}
   - {apiGroups: [devwarden.io], resources: [powerconfigs, powerprofiles], verbs: [list, watch]}
+  # While a pool uses DRA: to learn whether the cluster serves it, and maps the pool's resource by itself.
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -150,6 +152,16 @@ webhooks:
     sideEffects: None
     timeoutSeconds: 5
     reinvocationPolicy: IfNeeded
+  # A rewritten pod whose manifest is applied again, and a selector that is edited when it can no longer count.
+  - name: updates.devwarden.io
+    failurePolicy: Ignore
+    matchConditions:
+      - {name: other-namespaces, expression: request.namespace != "devwarden-system"}
+    clientConfig:
+      service: {namespace: devwarden-system, name: devwarden-webhook, path: /mutate}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 3
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -157,8 +169,18 @@ metadata:
   name: devwarden
   labels: {app.kubernetes.io/name: devwarden, app.kubernetes.io/component: webhook}
 webhooks:
-  # Only warns: nobody sees the warnings on a pod that a controller makes.
+  # Nobody sees what is said about a pod that a controller makes, so it is said about the workload.
   - name: workloads.devwarden.io
+    failurePolicy: Ignore
+    matchConditions:
+      - {name: other-namespaces, expression: request.namespace != "devwarden-system"}
+    clientConfig:
+      service: {namespace: devwarden-system, name: devwarden-webhook, path: /warn}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 3
+  # Warns of a quota that would not count a DRA pool.
+  - name: quotas.devwarden.io
     failurePolicy: Ignore
     matchConditions:
       - {name: other-namespaces, expression: request.namespace != "devwarden-system"}

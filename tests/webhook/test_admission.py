@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.catalog.pools import LiveCatalog
+from core.dra.device_classes import DeviceClasses
 from core.kube.cache import Caches
 from tests.builders import device_pool
 from tests.serving import damaged, seeded
@@ -29,7 +30,7 @@ def webhook(scheduler="devwarden", synced=True, fresh=True):
         catalog.device_pools.put(pool.metadata.name, pool)
     for source in (catalog.device_pools, catalog.power_configs, catalog.power_profiles):
         source.synced = synced
-    return application(catalog, scheduler, lambda: fresh).test_client()
+    return application(catalog, DeviceClasses(catalog), scheduler, lambda: fresh).test_client()
 
 
 BUNDLED = webhook()

@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.apis.devicepool import PoolStatus
-from core.catalog.pools import Catalog
+from core.catalog.pools import Catalog, LiveCatalog
+from core.dra.device_classes import DeviceClasses
+from core.kube.cache import Caches
 from core.text.quantities import quantity
 from tests.builders import device_pool
 from tests.power import config, profile
@@ -22,6 +24,7 @@ POOLS = [
     device_pool("isolated", aliases=[ALIAS], groups=[{"cpus": {"isolated": True}}]),
     device_pool("cores", groups=[{"cpus": {"list": "4-7", "wholeCores": True}}]),
 ]
+NO_CLASSES = DeviceClasses(LiveCatalog(Caches()))
 
 
 def catalog(**spec):
@@ -44,7 +47,7 @@ def pod(limits, requests=None, annotations=None, **spec):
 
 
 def review(subject, catalog=PLAIN):
-    return on_pod(deepcopy(subject), Context(catalog, "devwarden", lambda _: PoolStatus()))
+    return on_pod(deepcopy(subject), Context(catalog, "devwarden", lambda _: PoolStatus(), NO_CLASSES))
 
 
 def containers(subject):

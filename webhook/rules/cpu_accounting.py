@@ -14,7 +14,7 @@ from webhook.draft import Context, Draft, DraftContainer
 ORDER = 50
 
 ACCOUNTED_ANNOTATION = f"{GROUP}/cpu-accounted"
-_MILLICORE = Fraction(1, 1000)
+MILLICORE = Fraction(1, 1000)
 
 
 def apply(pod: Draft, context: Context) -> None:
@@ -38,7 +38,7 @@ def apply(pod: Draft, context: Context) -> None:
 def _raise_container(pod: Draft, container: DraftContainer, request: Fraction, count: int) -> Fraction:
     limit, added = amount_of("cpu", container.limits), Fraction(count)
     if limit:
-        added += _MILLICORE if limit == request and _rounded(request).denominator == 1 else 0
+        added += MILLICORE if limit == request and _rounded(request).denominator == 1 else 0
         pod.set(container.place("limits", "cpu"), _text(limit + added))
     elif "cpu" in container.limits:  # Zero means no limit, but no request may be above it.
         pod.remove(container.place("limits", "cpu"))
@@ -56,9 +56,9 @@ def _raise_pod(pod: Draft, added: Fraction) -> None:
 
 def _rounded(cpu: Fraction) -> Fraction:
     """Up to a millicore, as the API server does."""
-    return math.ceil(cpu / _MILLICORE) * _MILLICORE
+    return math.ceil(cpu / MILLICORE) * MILLICORE
 
 
 def _text(cpu: Fraction) -> str:
     cpu = _rounded(cpu)
-    return str(cpu) if cpu.denominator == 1 else f"{cpu / _MILLICORE}m"
+    return str(cpu) if cpu.denominator == 1 else f"{cpu / MILLICORE}m"

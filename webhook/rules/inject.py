@@ -14,11 +14,11 @@ def apply(pod: Draft, context: Context) -> None:
     tolerations = list(pod.spec.get("tolerations", []))
     groups = list(pod.spec.get("securityContext", {}).get("supplementalGroups", []))
     own_tolerations, own_groups = len(tolerations), len(groups)
-    meanings = set(map(_meaning, tolerations)) if pools else set()
+    meanings = set(map(meaning, tolerations)) if pools else set()
     for pool in pools:
         for toleration in map(msgspec.to_builtins, pool.spec.inject.tolerations):
-            if _meaning(toleration) not in meanings:
-                meanings.add(_meaning(toleration))
+            if meaning(toleration) not in meanings:
+                meanings.add(meaning(toleration))
                 tolerations.append(toleration)
                 pod.note(f"added the tolerations of pool {pool.name}")
         for group in pool.spec.inject.supplemental_groups:
@@ -32,7 +32,8 @@ def apply(pod: Draft, context: Context) -> None:
         pod.set(("spec", "securityContext", "supplementalGroups"), groups)
 
 
-def _meaning(toleration: Json) -> bytes:
+def meaning(toleration: Json) -> bytes:
+    """The same for two that differ only in the defaults that they write out."""
     return msgspec.json.encode({"key": "", "operator": "Equal", "value": "", "effect": ""} | toleration, order="sorted")
 
 

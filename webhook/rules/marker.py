@@ -1,4 +1,4 @@
-"""A device pod gets the limit of zero that makes a scheduler call the extender for it."""
+"""A device pod gets the limit of zero that makes a scheduler call the extender for it. DRA needs no extender."""
 
 from core.names import MANAGED_RESOURCE
 from webhook.draft import Context, Draft
@@ -7,7 +7,8 @@ ORDER = 65
 
 
 def apply(pod: Draft, context: Context) -> None:
-    holders = [container for container in pod.containers if container.demand.keys() & context.catalog.pools.keys()]
+    resources = {pool.resource for pool in pod.pools(context.catalog) if not pool.spec.uses_dra}
+    holders = [container for container in pod.containers if container.demand.keys() & resources]
     if holders and not any(MANAGED_RESOURCE in container.limits for container in pod.containers):
         pod.set(holders[0].place("limits", MANAGED_RESOURCE), "0")
         pod.note(f"{holders[0].name}: added the marker {MANAGED_RESOURCE}")

@@ -1,12 +1,11 @@
-"""The pod says what was done to it. This is for people: no part of devwarden reads it back."""
+"""The pod says what was done to it. The text is for people: no part of devwarden reads it back."""
 
-from core.names import GROUP
+from core.names import CHANGES_ANNOTATION
 from core.text.escaping import printable
 from webhook.draft import Context, Draft
 
 ORDER = 90
 
-CHANGES_ANNOTATION = f"{GROUP}/changes"
 # All of a pod's annotations share 256 KiB.
 _MAX_LENGTH = 4096
 

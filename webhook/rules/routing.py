@@ -1,7 +1,7 @@
 """A device pod goes to the bundled scheduler, unless its author has chosen where or how it is placed.
 
-A pod with resource claims never does. A scheduler keeps the DRA devices that it is allocating in its own memory, so a
-second one could give the same device to another pod.
+A pod with a DRA pool or other resource claims never does. A scheduler keeps the DRA devices that it is allocating in
+its own memory, so a second one could give the same device to another pod.
 """
 
 from core.names import GROUP, SCHEDULER
@@ -13,18 +13,27 @@ ROUTE_ANNOTATION = f"{GROUP}/route"
 _DEFAULT_SCHEDULER = "default-scheduler"
 # The scheduler makes a claim for a resource under this name.
 _DEVICE_CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"
+_UNCHECKED = (
+    "a pod with resource claims stays with the default scheduler, so device health and placement are not checked: "
+    f'have that scheduler call the extender, or accept it with {ROUTE_ANNOTATION}: "false"'
+)
 
 
 def apply(pod: Draft, context: Context) -> None:
     pools = pod.pools(context.catalog)
+    if uses_dra := any(pool.spec.uses_dra for pool in pools):
+        # A power profile, which has no groups, has nothing for the extender to check.
+        pools = [pool for pool in pools if not pool.spec.uses_dra and (pool.spec.groups or pool.spec.external)]
+        _leave_the_bundled(pod)
     if not (pools and _wanted(pod, by_default=not all(pool.spec.external for pool in pools))):
         return
     chosen = pod.spec.get("schedulerName") or _DEFAULT_SCHEDULER
     routed = chosen == _DEFAULT_SCHEDULER and context.scheduler not in ("", chosen)
     if pod.spec.get("nodeName"):
         pod.warn("nodeName skips the scheduler, so device health is not checked: use a nodeSelector")
-    elif (routed or chosen == context.scheduler == SCHEDULER) and _has_claims(pod):
-        _keep_with_the_default(pod, chosen)
+    elif (routed or chosen == context.scheduler == SCHEDULER) and (uses_dra or _has_claims(pod)):
+        _leave_the_bundled(pod)
+        pod.warn(_UNCHECKED)
     elif routed:
         pod.set(("spec", "schedulerName"), context.scheduler)
         pod.note(f"set schedulerName to {context.scheduler}")
@@ -34,18 +43,14 @@ def apply(pod: Draft, context: Context) -> None:
 
 def _has_claims(pod: Draft) -> bool:
     names = (name for container in pod.containers for name in container.demand)
-    return bool(pod.spec.get("resourceClaims")) or any(name.startswith(_DEVICE_CLASS_PREFIX) for name in names)
+    return bool(pod.claims) or any(name.startswith(_DEVICE_CLASS_PREFIX) for name in names)
 
 
-def _keep_with_the_default(pod: Draft, chosen: str) -> None:
+def _leave_the_bundled(pod: Draft) -> None:
     # It was routed before another webhook added the claim, or it is a copy of a pod that was.
-    if chosen != _DEFAULT_SCHEDULER:
+    if pod.spec.get("schedulerName") == SCHEDULER:
         pod.set(("spec", "schedulerName"), _DEFAULT_SCHEDULER)
         pod.note(f"set schedulerName to {_DEFAULT_SCHEDULER}, for its resource claims")
-    pod.warn(
-        "a pod with resource claims stays with the default scheduler, so device health and placement are not checked: "
-        f'have that scheduler call the extender, or accept it with {ROUTE_ANNOTATION}: "false"'
-    )
 
 
 def _wanted(pod: Draft, by_default: bool) -> bool:

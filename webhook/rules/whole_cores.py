@@ -1,7 +1,6 @@
 """A pool with `wholeCores` is asked for in whole cores, so that no core is split between containers."""
 
-import math
-
+from webhook.cpus import core_size
 from webhook.draft import Context, Draft, RefusalError
 
 ORDER = 35
@@ -9,8 +8,7 @@ ORDER = 35
 
 def apply(pod: Draft, context: Context) -> None:
     for pool in pod.pools(context.catalog):
-        selectors = [selector for selector in pool.spec.cpu_selectors if selector.whole_cores]
-        threads = math.lcm(*(selector.threads_per_core for selector in selectors))
+        threads = core_size(pool)
         for container in pod.containers if threads > 1 else ():
             count = container.demand.get(pool.resource, 0)
             if extra := count % threads:

@@ -1,6 +1,6 @@
 """Pods that name a power profile, and those whose custom devices are to be accounted for."""
 
-from controller.admission.cel import any_container, any_of, literal
+from controller.admission.cel import any_annotation, any_container, any_of, literal
 from core.apis.power import PROFILE_ANNOTATION
 from core.catalog.pools import Catalog
 
@@ -23,4 +23,4 @@ def optional(catalog: Catalog, pod: str) -> str:
 
 def _annotated(pod: str) -> str:
     test = f"k == {literal(PROFILE_ANNOTATION)} || k.startsWith({literal(f'{PROFILE_ANNOTATION}.')})"
-    return f"{pod}.?metadata.?annotations.orValue({{}}).exists(k, {test})"
+    return any_annotation(pod, test)

@@ -9,12 +9,12 @@ _REQUESTS = "c.?resources.?requests.orValue({})"
 
 
 def required(catalog: Catalog, pod: str) -> str:
-    """No node offers an alias, and the API server refuses a request that has no limit."""
+    """No node offers an alias or a DRA pool's resource, and the API server refuses a request that has no limit."""
     if not catalog.pools:
         return ""
     test = f"!(k in {_LIMITS}) && k in {literal(sorted(catalog.pools))}"
-    if catalog.aliases:
-        test += f" || k in {literal(sorted(catalog.aliases))}"
+    if unoffered := [*catalog.aliases, *(name for name, pool in catalog.pools.items() if pool.spec.uses_dra)]:
+        test += f" || k in {literal(sorted(unoffered))}"
     return _any_resource(pod, test)
 
 

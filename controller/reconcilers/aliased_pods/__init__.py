@@ -1,3 +1,3 @@
-"""Pods that ask for an alias and were created before its pool."""
+"""Pods that were created before their pool, or before its `api` changed."""
 
 from controller.reconcilers.aliased_pods.reconciler import register as register

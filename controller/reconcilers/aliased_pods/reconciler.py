@@ -1,8 +1,8 @@
-"""Recreates pods that were created before their pool, still name an alias, and so would wait for ever.
+"""Recreates pods that would wait for ever, since they name an alias or were made for their pool's other API.
 
 Only an unscheduled pod is deleted, only if its owner replaces pods as a matter of course, and only once the
 entry that fails closed covers it, so that the replacement is rewritten or not created. Should replacements
-keep the alias all the same, an owner gets three rounds and no more. Every other such pod gets an Event.
+be no different all the same, an owner gets three rounds and no more. Every other such pod gets an Event.
 """
 
 import time
@@ -13,6 +13,7 @@ from prometheus_client import Counter
 
 from controller.admission import webhooks
 from controller.cluster import Cluster
+from controller.reconcilers.aliased_pods.mismatches import Mismatch, mismatch
 from controller.recreation import is_replaced, recreate
 from core.kube.pods import PODS, Pod
 from core.names import NAMESPACE
@@ -28,7 +29,7 @@ _RECREATED = Counter("devwarden_strays_recreated", "Pods deleted so that the web
 
 @dataclass(frozen=True)
 class _Round:
-    """The aliased pods that an owner had at one time. Any later one is a replacement that was not rewritten."""
+    """The mismatched pods that an owner had at one time. Any later one is a replacement that was not rewritten."""
 
     number: int = 0
     started: float = float("-inf")
@@ -40,11 +41,12 @@ def register(cluster: Cluster) -> None:
     queue = cluster.queue("strays", reconciler.reconcile)
 
     def pod_changed(_: Pod | None, pod: Pod | None) -> None:
-        if pod and reconciler.alias_of(pod):
+        if pod and reconciler.mismatch_of(pod):
             queue.add()
 
     cluster.pods.subscribe(pod_changed)
     cluster.catalog.subscribe(queue.add)
+    cluster.device_classes.subscribe(queue.add)
     reconciler.configurations.subscribe(lambda *_: queue.add())
 
 
@@ -57,32 +59,30 @@ class AliasedPodReconciler:
         self._not_before = 0.0
         self._rounds: dict[str, _Round] = {}
 
-    def alias_of(self, pod: Pod) -> str:
-        """The alias that keeps this pod from being scheduled; empty if there is none."""
-        if pod.spec.node_name or pod.finished or pod.metadata.deletion_timestamp:
-            return ""
-        return min(pod.spec.demand.keys() & self._cluster.catalog.current.aliases.keys(), default="")
+    def mismatch_of(self, pod: Pod) -> Mismatch | None:
+        return mismatch(pod, self._cluster.catalog.current, self._cluster.device_classes)
 
     def reconcile(self, _: str = "") -> float | None:
         now, entry, aliases = self._clock(), self._current_entry(), self._cluster.catalog.current.aliases
         if (entry, aliases) != (self._entry, self._aliases):
             self._entry, self._aliases, self._not_before, self._rounds = entry, aliases, now + SETTLE_SECONDS, {}
-        aliased = {
-            pod.metadata.uid: (pod, alias) for pod in self._cluster.pods.indexed("") if (alias := self.alias_of(pod))
+        stuck = {
+            pod.metadata.uid: (pod, why) for pod in self._cluster.pods.indexed("") if (why := self.mismatch_of(pod))
         }
-        if aliased and now < self._not_before:
+        if stuck and now < self._not_before:
             return self._not_before - now
         due, waiting = [], False
-        for pod, alias in aliased.values():
-            if skip_reason := self._skip_reason(pod):
-                self._record_event(pod, alias, "AliasNotRewritten", f"delete it and create it again ({skip_reason})")
-            elif self._join_round(pod, frozenset(aliased), now):
-                due.append((pod, alias))
+        for pod, why in stuck.values():
+            if skip_reason := self._skip_reason(pod, why):
+                message = f"{why.cause}: delete it and create it again ({skip_reason})"
+                self._cluster.events.record(PODS, pod, why.left, message)
+            elif self._join_round(pod, frozenset(stuck), now):
+                due.append((pod, why))
             else:
                 waiting = True
-        for pod, alias in due[:PODS_PER_SECOND]:
+        for pod, why in due[:PODS_PER_SECOND]:
             self._not_before = now + 1
-            self._recreate(pod, alias)
+            self._recreate(pod, why)
         return 1.0 if waiting or len(due) > PODS_PER_SECOND else None
 
     def _current_entry(self) -> webhooks.Entry | None:
@@ -92,7 +92,7 @@ class AliasedPodReconciler:
             return None
         return entry if entry.is_current(webhooks.expressions(self._cluster.catalog.current)) else None
 
-    def _skip_reason(self, pod: Pod) -> str:
+    def _skip_reason(self, pod: Pod, why: Mismatch) -> str:
         """Why devwarden leaves this pod alone; empty if it does not."""
         owner, entry = pod.metadata.controller, self._entry
         if entry is None:
@@ -100,7 +100,7 @@ class AliasedPodReconciler:
         namespace = {"kubernetes.io/metadata.name": pod.metadata.namespace}
         selected = entry.namespace_selector.matches(namespace) and entry.object_selector.matches(pod.metadata.labels)
         if pod.metadata.namespace == NAMESPACE or not selected:
-            return "with the pool's own name, since the webhook's selectors leave this pod out"
+            return f"{why.without_webhook}, since the webhook's selectors leave this pod out"
         if not (owner and is_replaced(pod)):
             return "no controller is known to replace it"
         last = self._rounds.get(owner.uid, _Round())
@@ -108,20 +108,17 @@ class AliasedPodReconciler:
             return f"first check the webhook: {ROUNDS} replacements were not rewritten either"
         return "devwarden would, but for --dry-run" if self._cluster.settings.dry_run else ""
 
-    def _join_round(self, pod: Pod, aliased: frozenset[str], now: float) -> bool:
+    def _join_round(self, pod: Pod, stuck: frozenset[str], now: float) -> bool:
         """Whether it is this pod's turn, which may begin its owner's next round."""
         assert pod.metadata.controller
         owner = pod.metadata.controller.uid
         last = self._rounds.get(owner, _Round())
         if pod.metadata.uid not in last.pods and now >= last.started + ROUND_SECONDS:
-            last = self._rounds[owner] = _Round(last.number + 1, now, aliased)
+            last = self._rounds[owner] = _Round(last.number + 1, now, stuck)
         return pod.metadata.uid in last.pods
 
-    def _recreate(self, pod: Pod, alias: str) -> None:
+    def _recreate(self, pod: Pod, why: Mismatch) -> None:
         if recreate(self._cluster.api, pod):
             _RECREATED.inc()
-            self._record_event(pod, alias, "RecreatedForAlias", "deleted it, so that its replacement is rewritten")
-
-    def _record_event(self, pod: Pod, alias: str, reason: str, outcome: str) -> None:
-        message = f"The pod asks for {alias}, an alias that was not rewritten when it was created: {outcome}"
-        self._cluster.events.record(PODS, pod, reason, message, warning=reason == "AliasNotRewritten")
+            message = f"{why.cause}: deleted it, so that its replacement is rewritten"
+            self._cluster.events.record(PODS, pod, why.recreated, message, warning=False)

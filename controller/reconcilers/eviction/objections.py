@@ -7,7 +7,7 @@ from core.kube.pods import Pod
 from core.names import EVICT_ANNOTATION
 
 
-def objections(pod: Pod, pool: Pool, *, dry_run: bool) -> Iterator[str]:
+def objections(pod: Pod, pool: Pool, *, dry_run: bool, unprepared: bool = False) -> Iterator[str]:
     """All of them, so that lifting one does not just reveal the next."""
     if pool.spec.loss_action == "Report":
         yield f"the pool {pool.name} has onLoss.action: Report"
@@ -20,5 +20,9 @@ def objections(pod: Pod, pool: Pool, *, dry_run: bool) -> Iterator[str]:
     # Anything but a plain yes is taken for a no, so that a typo evicts nothing.
     if pod.metadata.annotations.get(EVICT_ANNOTATION, "true").strip().lower() != "true":
         yield f"it opts out with {EVICT_ANNOTATION}"
+    # A named claim stays allocated while any pod has it, so each replacement would come to wait here too.
+    shared = [claim.resource_claim_name for claim in pod.spec.resource_claims if claim.resource_claim_name]
+    if unprepared and shared and pool.resource not in pod.claimed:
+        yield f"its replacement would share the claim {shared[0]} (scale to zero, or use a ResourceClaimTemplate)"
     if dry_run:
         yield "the controller runs with --dry-run"

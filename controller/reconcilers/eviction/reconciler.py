@@ -1,4 +1,7 @@
-"""Evicts the holders that their own node's agent has marked lost, and says why when it does not."""
+"""Evicts the holders that their own node's agent has marked lost, or goes on reporting as unprepared.
+
+When it does not evict one, it says why.
+"""
 
 import time
 from collections.abc import Iterator
@@ -6,13 +9,14 @@ from dataclasses import dataclass
 
 from prometheus_client import Counter, Gauge
 
-from controller.allocations import allocations_on
+from controller.allocations import Allocation, allocations_on
 from controller.attempts import attempt_each
 from controller.cluster import Cluster
 from controller.reconcilers.eviction.evidence import is_current
 from controller.reconcilers.eviction.objections import objections
 from controller.reconcilers.eviction.rate_limit import RateLimiter
 from controller.reconcilers.eviction.request import Outcome, evict, force
+from controller.reconcilers.eviction.unprepared import UnpreparedHolders
 from controller.reconcilers.eviction.volumes import local_claims
 from controller.serial_index import SerialIndex
 from core.catalog.pools import Pool
@@ -32,6 +36,9 @@ class Candidate:
     pool: Pool
     cause: str
     occasion: str
+    unprepared: bool = False
+    reason: str = "DeviceLost"
+    """For the Event that tells what became of it."""
 
 
 def register(cluster: Cluster) -> None:
@@ -44,8 +51,9 @@ class EvictionReconciler:
         self._queue = cluster.queue("evictions", self.reconcile)
         self._limiter = RateLimiter(cluster.settings.evictions_per_minute)
         self._serials = SerialIndex(cluster, self._requeue_affected)
+        self._unprepared = UnpreparedHolders()
         self._affected_nodes: set[str] = set()
-        """Nodes with a holder that is lost or at risk."""
+        """Nodes with a holder that is lost, at risk or unprepared."""
         self._lost: dict[str, dict[tuple[str, str], float]] = {}
         """By node, then resource and pod UID: when this process first saw the loss."""
         cluster.subscribe_nodes(self._queue.add)
@@ -53,30 +61,45 @@ class EvictionReconciler:
         cluster.catalog.subscribe(self._requeue_affected)
 
     def reconcile(self, node: str) -> float | None:
+        allocations = list(allocations_on(self._cluster, node))
+        self._unprepared.track(node, allocations)
+        # Before the candidates, so that no wait can end unseen between the two.
+        waits = [self._seconds_left(each) for each in allocations if each.holder.unprepared]
         candidates = list(self.candidates(node))
         self._track_lost(node, candidates)
         to_evict: dict[str, Candidate] = {}
+        dry_run = self._cluster.settings.dry_run
         for candidate in candidates:
-            if against := list(objections(candidate.pod, candidate.pool, dry_run=self._cluster.settings.dry_run)):
-                self._record_event(
-                    candidate, "reported", "DeviceLost", f"The pod is left running: {'; '.join(against)}"
-                )
+            pod, state = candidate.pod, "waiting" if candidate.unprepared else "running"
+            against = objections(pod, candidate.pool, dry_run=dry_run, unprepared=candidate.unprepared)
+            if text := "; ".join(against):
+                self._record_event(candidate, "reported", candidate.reason, f"The pod is left {state}: {text}")
             else:
                 to_evict.setdefault(candidate.pod.metadata.uid, candidate)
-        return min(filter(None, attempt_each(to_evict.values(), self._evict)), default=None)
+        return min(filter(None, [*waits, *attempt_each(to_evict.values(), self._evict)]), default=None)
 
     def candidates(self, node: str) -> Iterator[Candidate]:
         self._affected_nodes.discard(node)
         for allocation in allocations_on(self._cluster, node):
-            pool, lost = self._cluster.catalog.current.pools.get(allocation.resource), allocation.holder.lost
-            if not (pool and (lost or allocation.holder.at_risk)) or allocation.pod.metadata.deletion_timestamp:
+            pod, holder = allocation.pod, allocation.holder
+            pool = self._cluster.catalog.current.pools.get(allocation.resource)
+            if not (pool and (holder.lost or holder.at_risk or holder.unprepared)) or pod.metadata.deletion_timestamp:
                 continue
             self._affected_nodes.add(node)
             device = f"Device {allocation.device.id} ({allocation.resource}) on {node}"
-            if lost:
-                yield Candidate(allocation.pod, pool, f"{device} is lost: {lost.reason}", lost.since)
-            elif destination := self._serials.moved_to(allocation.resource, allocation.device, node):
-                yield Candidate(allocation.pod, pool, f"{device} has moved to {destination}", allocation.device.since)
+            since = allocation.device.since
+            if lost := holder.lost:
+                yield Candidate(pod, pool, f"{device} is lost: {lost.reason}", lost.since, holder.unprepared)
+            elif holder.at_risk:
+                if destination := self._serials.moved_to(allocation.resource, allocation.device, node):
+                    yield Candidate(pod, pool, f"{device} has moved to {destination}", since, holder.unprepared)
+            elif self._seconds_left(allocation) == 0:
+                cause = f"{device} has not been prepared: {allocation.device.reason or 'the kubelet says why'}"
+                yield Candidate(pod, pool, cause, since, unprepared=True, reason="DeviceNotPrepared")
+
+    def _seconds_left(self, allocation: Allocation) -> float | None:
+        pool = self._cluster.catalog.current.pools.get(allocation.resource)
+        return self._unprepared.seconds_left(allocation, pool) if pool else None
 
     def _evict(self, candidate: Candidate) -> float | None:
         """Returns the seconds after which to try again."""
@@ -92,7 +115,7 @@ class EvictionReconciler:
             return _RETRY_SECONDS
         if outcome is Outcome.EVICTED:
             self._limiter.take(now)
-            self._record_event(candidate, "evicted", "DeviceLost", f"Evicted the pod{self._local_volume_note(pod)}")
+            self._record_event(candidate, "evicted", candidate.reason, f"Evicted the pod{self._local_volume_note(pod)}")
             return None
         if outcome is Outcome.MIGRATING:
             self._record_event(candidate, "migrating", "DeviceLost", "KubeVirt is moving the VM")
@@ -106,7 +129,10 @@ class EvictionReconciler:
         if force(api, pod, candidate.cause, time.time()):
             self._limiter.take(now)
             self._record_event(
-                candidate, "forced", "DeviceLost", f"Deleted the pod after {force_after}{self._local_volume_note(pod)}"
+                candidate,
+                "forced",
+                candidate.reason,
+                f"Deleted the pod after {force_after}{self._local_volume_note(pod)}",
             )
         return None
 

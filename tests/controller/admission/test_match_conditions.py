@@ -14,8 +14,15 @@ POOLS = catalog(device_pool(aliases=["squat.ai/zigbee"]))
 
 def idle(*names):
     """As the controller leaves it while there are no pools."""
-    fields = {"rules": [{"resources": ["pods"]}], "matchConditions": [{"name": "devices", "expression": "false"}]}
-    entries = [{"name": name} | fields for name in names]
+    expressions, rules = webhooks.expressions(catalog()), [{"resources": ["pods"]}]
+    entries = [
+        {
+            "name": name,
+            "rules": rules,
+            "matchConditions": [{"name": "devices", "expression": expressions.get(name, "")}],
+        }
+        for name in names
+    ]
     return msgspec.convert({"metadata": {"resourceVersion": "7"}, "webhooks": entries}, Configuration)
 
 
@@ -24,8 +31,9 @@ def corrected(stored, pools):
     return msgspec.convert(webhooks.merged(*json.loads(msgspec.json.encode([stored, patch]))), Configuration)
 
 
-def test_without_pools_no_pod_is_sent_and_nothing_is_written():
-    assert set(webhooks.expressions(catalog()).values()) == {"false"}
+def test_without_pools_only_annotations_are_looked_at_and_nothing_is_written():
+    for expression in webhooks.expressions(catalog()).values():
+        assert expression == "false" or ("devwarden.io/selector" in expression and "containers" not in expression)
     assert correction(idle(OPTIONAL, REQUIRED), catalog()) is None
 
 

@@ -5,6 +5,7 @@ from tests.memory_cap import capped, linux
 # A chunked body states no length, so it is read as far as the limit.
 CALLS = """
 import io
+from core.dra.device_classes import DeviceClasses
 from core.kube.cache import Caches
 from core.catalog.pools import LiveCatalog
 from extender.index import Index
@@ -15,8 +16,9 @@ class Endless(io.RawIOBase):
         return b" " * size
 
 catalog = LiveCatalog(Caches())
+admission = webhook.main.application(catalog, DeviceClasses(catalog), "", lambda: True)
 for app, path, start, crumbs in (
-    (webhook.main.application(catalog, "", lambda: True), "/mutate", b'{"request": {"object": {"spec": ', 10**6),
+    (admission, "/mutate", b'{"request": {"object": {"spec": ', 10**6),
     (extender.main.application(catalog, Index(Caches()), lambda: True), "/filter", b'{"Pod": {"status": ', 10**7),
 ):
     endless = {"wsgi.input": Endless(), "CONTENT_LENGTH": ""}

@@ -31,6 +31,13 @@ rules:
     verbs:
       - list
       - watch
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - deviceclasses
+    verbs:
+      - list
+      - watch
   {{- if .Values.components.hostNetwork }}
   - apiGroups:
       - security.openshift.io
@@ -258,6 +265,20 @@ webhooks:
     sideEffects: None
     timeoutSeconds: 5
     reinvocationPolicy: IfNeeded
+  - name: updates.devwarden.io
+    failurePolicy: Ignore
+    matchConditions:
+      - name: other-namespaces
+        expression: request.namespace != "devwarden-system"
+    clientConfig:
+      service:
+        namespace: devwarden-system
+        name: devwarden-webhook
+        path: /mutate
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    timeoutSeconds: 3
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -272,6 +293,20 @@ metadata:
   {{- end }}
 webhooks:
   - name: workloads.devwarden.io
+    failurePolicy: Ignore
+    matchConditions:
+      - name: other-namespaces
+        expression: request.namespace != "devwarden-system"
+    clientConfig:
+      service:
+        namespace: devwarden-system
+        name: devwarden-webhook
+        path: /warn
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    timeoutSeconds: 3
+  - name: quotas.devwarden.io
     failurePolicy: Ignore
     matchConditions:
       - name: other-namespaces

@@ -1,0 +1,30 @@
+"""The claim that a request stands for. A template never changes, so a new meaning needs a new field in the request."""
+
+from core.dra.names import class_name
+from core.kube.claim_requests import ClaimRequest
+from core.kube.resource_api import (
+    CelSelector,
+    DeviceClaim,
+    DeviceConstraint,
+    DeviceRequest,
+    DeviceSelector,
+    ExactRequest,
+    ResourceClaimSpec,
+)
+from core.names import DRA_DRIVER
+
+
+def claim_spec(request: ClaimRequest) -> ResourceClaimSpec:
+    counts, constraints = {"devices": request.count}, []
+    if request.threads_per_core > 1:
+        cores = range(request.count // request.threads_per_core)
+        counts = {f"core-{core}": request.threads_per_core for core in cores}
+        constraints += [DeviceConstraint((name,), f"{DRA_DRIVER}/core") for name in counts]
+    if request.single_numa_node:
+        constraints.append(DeviceConstraint(match_attribute=f"{DRA_DRIVER}/numaNode"))
+    selectors = (DeviceSelector(CelSelector(request.selector)),) if request.selector else ()
+    requests = (
+        DeviceRequest(name, ExactRequest(class_name(request.pool), selectors, count=count))
+        for name, count in counts.items()
+    )
+    return ResourceClaimSpec(DeviceClaim(tuple(requests), tuple(constraints)))
