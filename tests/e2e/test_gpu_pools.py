@@ -79,3 +79,32 @@ def test_each_node_offers_the_devices_of_its_own_group_and_a_pod_gets_their_file
         "node-a": ["/dev/dri/card1", "/dev/dri/renderD129", "/dev/kfd"],
         "node-b": ["/dev/accel/accel1"],
     }
+
+
+def test_a_pool_that_changes_to_dra_withholds_the_held_cards_and_ends_the_overlap(site, name, resource):
+    for index in range(3):
+        site.tree("node-a").plug(Card(index, memory=(24 if index < 2 else 8) << 30))
+    site.create(pool(name, {"gpu": [{}]}), pool(f"{name}-big", {"gpu": [{"minMemory": "16Gi"}]}))
+    site.wait_for_pool(f"{name}-big", free=2)
+    site.wait_for_pool(name, free=3)
+    site.wait_for_webhook(f"{resource}-big")
+    script = "ls /dev/dri | grep card"
+    site.create(pod("any", {resource: 1}, script), pod("big", {f"{resource}-big": 1}, script))
+    before = [*site.running("any"), *site.running("big")]
+    site.wait_for_pool(name, used=1, withheld=1, free=1)
+
+    site.patch("DevicePool", name, {"spec": {"api": "DRA"}})
+
+    def served():
+        return {each["type"]: each["status"] for each in site.get("DevicePool", name)["status"]["conditions"]}
+
+    wait_for_value("the conditions", served, {"Accepted": "True", "Served": "True"})
+    site.wait_for_pool(name, used=1, free=1)
+    site.wait_for_pool(f"{name}-big", used=1, free=0)
+    assert "a DRA pool cannot overlap another" in site.report("node-a", f"{resource}-big")["warnings"][0]
+    site.create(pod("claimant", {resource: 1}, script))
+    [claimant] = site.running("claimant")
+    site.wait_for_pool(name, used=2, free=0)
+    cards = [wait_for("its card", lambda each=each: site.logs(each).strip()) for each in (*before, claimant)]
+    assert (cards[0], sorted(cards)) == ("card2", ["card0", "card1", "card2"])
+    assert [site.running(app)[0]["status"]["containerStatuses"][0]["restartCount"] for app in ("any", "big")] == [0, 0]
