@@ -50,6 +50,9 @@ def find(group: Group, host: Host) -> Findings:
 
 
 def is_there(device: Device, group: Group, host: Host) -> bool:
+    partition = int(device.attributes.get("partition", 0))
+    if partition and amd_partitions.lacks_partition(host, device.sysfs, partition):
+        return False
     return bool(host.resolve(device.sysfs)) and host.has_files(device)
 
 

@@ -20,6 +20,7 @@ _UNPROTECTED = (
     "VFIO is in its no-IOMMU mode here, so a holder can reach all of the node's memory. It needs CAP_SYS_RAWIO, and"
     " cannot be a VM"
 )
+_WITHOUT_IOMMU = "; on a node that is a VM, load vfio with enable_unsafe_noiommu_mode=1 and bind it to vfio-pci"
 # The host's own disks may be behind a storage controller, so nothing suggests handing its files over.
 _STORAGE = "01"
 
@@ -134,7 +135,7 @@ def _attributes(function: Function, **more: str) -> dict[str, str]:
 
 def _fault(unit: list[Function], members: list[Function]) -> str:
     if not unit[0].group:
-        return pci_bus.NO_IOMMU + _for_containers(unit[0])
+        return pci_bus.NO_IOMMU + (_for_containers(unit[0]) or _WITHOUT_IOMMU)
     causes = [f"{each.address} is on {each.driver or 'no driver'}" for each in unit if not each.on_vfio]
     causes += [
         f"{each.address} shares IOMMU group {each.group} and is on {each.driver}"

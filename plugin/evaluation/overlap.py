@@ -9,7 +9,7 @@ but the report says Healthy, and nothing is remembered against it.
 """
 
 import dataclasses
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
@@ -37,37 +37,34 @@ _API_NAMES = {"DevicePlugin": "the device plugin API", "DRA": "DRA"}
 
 def withhold_taken(verdict: Verdict, snapshot: Snapshot) -> Verdict:
     """The verdict, less the shares that are taken through another pool, or through the API that their pool has left."""
-    offers, reports, waits = dict(verdict.offers), dict(verdict.reports), []
+    offers, reports, deadlines = dict(verdict.offers), dict(verdict.reports), [verdict.deadline]
     overlapping = {key[0] for each in snapshot.findings.values() for keys in each.rivals.values() for key in keys}
     holders = dict(_holders(overlapping, verdict, snapshot))
-    starting: dict[str, dict[str, str]] = {resource: {} for resource in reports}
+    by_old_api: dict[str, dict[str, str]] = defaultdict(dict)
     for resource, share, grant, until in _unconfirmed(verdict.memory, snapshot):
-        if resource in overlapping or (resource in reports and grant.api != reports[resource].api):
-            waits.append(until)
+        if resource in reports and grant.api != reports[resource].api:
+            by_old_api[resource][share] = _through(_STARTING, grant.api)
+        if resource in overlapping or resource in by_old_api:
             holders.setdefault((resource, grant.device.id), _STARTING)
-            if grant.api != reports[resource].api:
-                starting[resource][share] = _through(_STARTING, grant.api)
+            deadlines.append(until if until > snapshot.uptime else None)
+    for holding in snapshot.holdings:
+        if holding.resource in reports and _api(holding) != reports[holding.resource].api:
+            by_old_api[holding.resource][holding.share] = _through(holding.pod_key, _api(holding))
+
     for resource, report in verdict.reports.items():
         findings = snapshot.findings[resource]
-        holdings = [holding for holding in snapshot.holdings if holding.resource == resource]
-        # Such a share stays healthy, or a kubelet that restarts would reject its pod.
-        own = {each.share for each in holdings if _api(each) == report.api and not each.unprepared}
-        old = {each.share: _through(each.pod_key, _api(each)) for each in holdings if _api(each) != report.api}
         by_rivals = {
             device_id: f"{holders[min(taken)]} holds it as {min(taken)[0]}"
             for device_id, rivals in findings.rivals.items()
             if (taken := rivals & holders.keys())
         }
-        reasons = starting[resource] | old
-        if by_rivals:
-            reasons |= {
-                s: by_rivals[each.device.id] for s, each in offers[resource].items() if each.device.id in by_rivals
-            }
-        if reasons := {share: reason for share, reason in reasons.items() if share not in own}:
-            offers[resource], report = _without(reasons, offers[resource], report, holdings)
-        reports[resource] = _with_overlaps(report, findings, by_rivals) if findings.units else report
-    deadlines = (moment for moment in (verdict.deadline, *waits) if moment and moment > snapshot.uptime)
-    deadline = min(deadlines, default=None) if waits else verdict.deadline
+        if by_rivals or resource in by_old_api:
+            devices = ((share, offer.device.id) for share, offer in offers[resource].items())
+            reasons = by_old_api[resource] | {share: by_rivals[key] for share, key in devices if key in by_rivals}
+            offers[resource], reports[resource] = _without(reasons, offers[resource], report, snapshot)
+        if findings.units:
+            reports[resource] = _with_overlaps(reports[resource], findings, by_rivals)
+    deadline = min((moment for moment in deadlines if moment is not None), default=None)
     return dataclasses.replace(verdict, offers=offers, reports=reports, deadline=deadline)
 
 
@@ -143,10 +140,14 @@ def _holds_unlisted(pod: Pod, resource: str) -> bool:
 
 
 def _without(
-    reasons: Mapping[str, str], offers: dict[str, Offer], report: ResourceReport, holdings: list[Holding]
+    reasons: Mapping[str, str], offers: dict[str, Offer], report: ResourceReport, snapshot: Snapshot
 ) -> tuple[dict[str, Offer], ResourceReport]:
     """`reasons` are by share. `used` counts only the holders through the present API, as its scheduler does."""
+    holdings = [holding for holding in snapshot.holdings if holding.resource == report.resource]
     held = {holding.share for holding in holdings}
+    # Such a share stays healthy, or a kubelet that restarts would reject its pod.
+    own = {holding.share for holding in holdings if _api(holding) == report.api and not holding.unprepared}
+    reasons = {share: reason for share, reason in reasons.items() if share not in own}
     withheld = {share: offers[share].device for share in reasons if share in offers and offers[share].healthy}
     by_device = {device.id: printable(f"withheld: {reasons[share]}") for share, device in withheld.items()}
     by_node = Counter(str(device.numa_node) for share, device in withheld.items() if share not in held)

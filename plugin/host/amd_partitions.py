@@ -36,6 +36,15 @@ def partitioned(host: Host, gpus: Sequence[Gpu]) -> list[Gpu]:
     return [part for gpu in gpus if not is_spare(gpu) for part in _parts(gpu, in_use.get(gpu, []))]
 
 
+def lacks_partition(host: Host, sysfs: str, index: int) -> bool:
+    """Whether a card's present mode says so. The files of a partition that has ended stay, and no longer work."""
+    return index >= _MODES.get(_mode(host, sysfs), index + 1)
+
+
+def _mode(host: Host, sysfs: str) -> str:
+    return (host.read(f"{sysfs}/current_compute_partition") or "").upper()
+
+
 def _parts(card: Gpu, spares: list[Gpu]) -> Iterator[Gpu]:
     for index, part in enumerate((card, *spares)):
         yield replace(card, name=part.name, nodes=part.nodes, partition=index, partitions=1 + len(spares))
@@ -75,7 +84,7 @@ def _by_topology(cards: list[Gpu], spares: list[Gpu], slots: Mapping[int, str]) 
 
 def _by_mode(host: Host, cards: list[Gpu], spares: list[Gpu], compute_nodes: int) -> dict[Gpu, list[Gpu]]:
     """The driver numbers a card's spare devices right after the card, and uses them in that order."""
-    modes = {card: (host.read(f"{card.sysfs}/current_compute_partition") or "").upper() for card in cards}
+    modes = {card: _mode(host, card.sysfs) for card in cards}
     sizes = {card: _MODES.get(mode, 1) for card, mode in modes.items() if mode != "CPX"}
     if in_cpx := [card for card in cards if card not in sizes]:
         size = (compute_nodes - sum(sizes.values())) // len(in_cpx) if compute_nodes else 1 + len(spares)

@@ -12,6 +12,7 @@ from plugin.discovery.search import discover
 from plugin.host.attributes import Reader
 from plugin.host.hardware import Host
 from tests.builders import device_pool, pool
+from tests.plugin.evaluation.world import World
 from tests.plugin.machines import Machine
 
 ANY = {"gpu": [{}]}
@@ -65,6 +66,15 @@ def test_partitions_are_found_by_an_agent_that_may_not_read_the_compute_drivers_
     host = Host(machine.root, reader=Confined())
     [found] = discover([pool(groups=[ANY])], host).values()
     assert (len(found.devices), found.failed, host.unreadable) == (10, set(), {})
+
+
+def test_the_holder_of_a_partition_that_ends_has_lost_it(tmp_path):
+    world, machine = World(tmp_path), Machine(tmp_path)
+    machine.instinct_server("CPX", topology=False)
+    world.configure(ANY)
+    world.hold("second", "gpu-amdgpu_xcp_0").hold("third", "gpu-amdgpu_xcp_1")
+    machine.write("/sys/devices/pci0000:00/0000:11:00.0", current_compute_partition="DPX")
+    assert list(world.lost_in_the_end()) == ["third"]
 
 
 def test_a_display_is_offered_only_to_a_selector_that_names_it(machine, scan):
