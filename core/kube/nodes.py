@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import msgspec
+
 from core.kube.meta import Condition, Kind, Object, Struct, is_true
 from core.text.quantities import whole_number
 
@@ -17,8 +19,8 @@ class NodeSpec(Struct, frozen=True):
     taints: tuple[Taint, ...] = ()
 
 
-class NodeInfo(Struct, frozen=True, rename={"boot_id": "bootID"}):
-    boot_id: str = ""
+class NodeInfo(Struct, frozen=True):
+    boot_id: str = msgspec.field(default="", name="bootID")
     container_runtime_version: str = ""
 
 
