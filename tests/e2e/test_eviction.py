@@ -35,17 +35,18 @@ def test_all_holders_of_a_lost_shared_device_go_and_the_other_devices_holders_st
     assert_undisturbed(site, [each for each in holders if uid(each) not in lost])
 
 
-def test_a_device_that_returns_as_another_tty_has_its_pod_replaced_in_place(site, name):
+def test_a_pod_that_hangs_on_its_old_tty_is_replaced_where_the_agent_may_not_stop_it(site, name):
     site.tree("node-a").plug(stick())
     [first] = start(site, name, onLoss=QUICK)
     site.tree("node-a").plug(stick(tty="ttyUSB1"))
     [second] = site.running("app", but=[first])
     assert "another device number" in told(site, first)
+    assert "stopping it takes the `repair` component" in told(site, first)
     assert site.execute(second, READ) == "3\n"
 
 
 @pytest.mark.extended
-def test_a_coral_that_loads_its_firmware_costs_one_replacement(site, name, resource):
+def test_a_coral_that_loads_its_firmware_costs_a_device_plugins_holder_one_replacement(site, name, resource):
     site.tree("node-a").plug(UsbDevice("2-2", "1a6e", "089a", devnum=3))
     groups = [{"usb": [{"vendor": "1a6e", "product": "089a"}]}, {"usb": [{"vendor": "18d1", "product": "9302"}]}]
     canary = Canary(site, name)

@@ -61,6 +61,7 @@ def test_an_upgrade_restarts_no_pod_and_remembers_what_each_was_given(site, name
         site.install()
     assert agent_image(site) == site.image
     assert "another device number" in told(site, renumbered)
+    assert "the pod was given no link to it" in told(site, renumbered)
     Canary(site, name).evict_and_replace()
     assert_undisturbed(site, [kept])
     assert site.execute(kept, READ) == "3\n"
