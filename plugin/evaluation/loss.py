@@ -195,7 +195,7 @@ class HolderEvaluator:
     def _recognise(self, grant: Grant) -> Grant:
         """Release 0.1 stored less of what is behind some files."""
         own = self._assessments.get(grant.device.id)
-        if grant.linked or (own and _all_files(grant.device) <= _all_files(own.record.device)):
+        if grant.linked or (own and own.found and _all_files(grant.device) <= _all_files(own.record.device)):
             return grant
         return replace(grant, device=self._snapshot.host.recognise(grant.device))
 
