@@ -68,6 +68,16 @@ class Guest:
             self.qmp("chardev-add", {"id": id, "backend": {"type": "null", "data": {}}})
         self.plug(id, "usb-serial", port, {"serial": serial, "chardev": id, "always-plugged": True})
 
+    def plug_disk(self, id: str, serial: str, port: int) -> None:
+        """Plugs in a flash drive, 46f4:0001, that reads as zeros."""
+        if id not in [node["node-name"] for node in self.qmp("query-named-block-nodes")]:
+            self.qmp("blockdev-add", {"node-name": id, "driver": "null-co", "size": 2**20, "read-zeroes": True})
+        self.plug(id, "usb-storage", port, {"serial": serial, "drive": id})
+
+    def plug_speaker(self, id: str, port: int) -> None:
+        """Plugs in a sound card, 46f4:0002, whose output goes nowhere."""
+        self.plug(id, "usb-audio", port, {"audiodev": "silence"})
+
     def plug(self, id: str, driver: str, port: int, properties: dict[str, object] | None = None) -> None:
         """Plugs in any of QEMU's USB devices, such as usb-kbd."""
         self.qmp("device_add", {"id": id, "driver": driver, "bus": "usb.0", "port": str(port), **(properties or {})})
@@ -154,6 +164,7 @@ def _qemu_options(cluster: Cluster, script: Path) -> list[str]:
         ("-qmp", f"unix:{folder}/qmp.sock,server=on,wait=off"),
         ("-netdev", f"tap,id=lan,ifname={NAME},script=no,downscript=no"),
         ("-drive", f"if=none,id=disk,format=raw,cache=unsafe,file={boot.disk(cluster, NAME)}"),
+        ("-audiodev", "none,id=silence"),
         *(("-device", device) for device in _HARDWARE),
         ("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
         ("-kernel", f"{kernel}/vmlinuz"),
