@@ -38,10 +38,17 @@ def find(group: Group, host: Host) -> Findings:
     if group.bundle and findings.failed:
         findings.devices = []  # What could not be read may be a member.
     elif group.bundle and findings.devices:
-        members, findings.devices = findings.devices, [_bundle(findings.devices, bus_files, group)]
+        members, by_folder = findings.devices, {usb.sysfs: usb for usb in selectors}
+        # One that lacks only its drivers' files stays, since the bundle's holder may have detached those.
+        usable = [
+            each
+            for each in members
+            if not each.fault or (each.has_bus_file and usb_files.has_detached_driver(by_folder[each.sysfs], host))
+        ]
+        findings.devices = [_bundle(members, usable, bus_files, group)]
         if not findings.devices[0].fault:
             findings.warnings += [
-                f"{each.id} is {'incomplete in' if each.has_bus_file else 'left out of'} its bundle: {each.fault}"
+                f"{each.id} is {'incomplete in' if each in usable else 'left out of'} its bundle: {each.fault}"
                 for each in members
                 if each.fault
             ]
@@ -102,13 +109,11 @@ def _device(usb: UsbDevice, selectors: list[UsbSelector], group: Group, host: Ho
     )
 
 
-def _bundle(members: list[Device], bus_files: list[str], group: Group) -> Device:
+def _bundle(members: list[Device], usable: list[Device], bus_files: list[str], group: Group) -> Device:
     """Named after what the group asks for, which stays the same while members come and go."""
     wanted = sorted(
         {"-".join(filter(None, (*_ids(each), each.serial.strip(), each.port.strip()))) for each in group.usb}
     )
-    # A member that lacks only its drivers' files stays, since the bundle's holder may have detached those.
-    usable = [member for member in members if member.has_bus_file or not member.fault]
     first = next((member for member in members if not member.fault), members[0])
     by_serial = len(wanted) == 1 and group.usb[0].serial.strip()
     return Device(

@@ -11,11 +11,11 @@ from core.apis.selectors.usb import exposed
 from plugin.discovery.paths import container_path
 from plugin.host import usb_bus
 from plugin.host.hardware import Host
-from plugin.host.usb_bus import Interface, UsbDevice
-from plugin.host.usb_roles import UsbNode
+from plugin.host.usb_bus import UsbDevice
 from plugin.model.devices import File
 
 _WITHOUT_FILES = ("net", "bluetooth", "ieee80211")
+_DRIVER_LOAD_MILLISECONDS = 5000
 
 
 @dataclass
@@ -44,6 +44,14 @@ def expose(usb: UsbDevice, selectors: list[UsbSelector], host: Host) -> Exposure
     return exposure
 
 
+def has_detached_driver(usb: UsbDevice, host: Host) -> bool:
+    """Or has another configuration than its first, or none. A driver that was never loaded looks the same."""
+    nodes, interfaces = host.usb_nodes(usb), usb_bus.interfaces(host, usb)
+    bare = (each for each in interfaces if not any(node.sysfs.startswith(f"{each.sysfs}/") for node in nodes))
+    configurations = {each.configuration for each in interfaces}
+    return configurations != {1} or any(each.driver in ("", "usbfs") for each in bare)
+
+
 def _paths(usb: UsbDevice, kind: str, host: Host) -> list[str]:
     if kind == "bus":
         return [usb.bus_file]
@@ -52,9 +60,8 @@ def _paths(usb: UsbDevice, kind: str, host: Host) -> list[str]:
 
 def _note_absence(exposure: Exposure, usb: UsbDevice, kind: str, host: Host, has_bus_file: bool, named: bool) -> None:
     """A file that the pool has `named` with a `mountPath` is one that the next holder is sure to open."""
-    nodes, interfaces = host.usb_nodes(usb), usb_bus.interfaces(host, usb)
-    kinds = list(dict.fromkeys(node.kind for node in nodes))
-    claimed = any(interface.driver == "usbfs" for interface in interfaces)
+    kinds = list(dict.fromkeys(node.kind for node in host.usb_nodes(usb)))
+    claimed = any(interface.driver == "usbfs" for interface in usb_bus.interfaces(host, usb))
     others = f"; its classes are {', '.join(['bus', *kinds])}" if kinds else ""
     if kind in _WITHOUT_FILES:
         exposure.faults.append(f"the class {kind} has no files in /dev: programs reach it through the host's network")
@@ -62,7 +69,7 @@ def _note_absence(exposure: Exposure, usb: UsbDevice, kind: str, host: Host, has
         exposure.faults.append(f"it has no {kind} node, and a program has claimed it through libusb{others}")
     elif claimed:
         return
-    elif has_bus_file and not named and _may_be_withdrawn(kind, interfaces, nodes):
+    elif has_bus_file and not named and _may_be_withdrawn(usb, kind, host):
         exposure.warnings.append(
             f"it is offered without a {kind} node, since a driver was detached or is not loaded{others}"
         )
@@ -71,14 +78,14 @@ def _note_absence(exposure: Exposure, usb: UsbDevice, kind: str, host: Host, has
         exposure.faults.append(f"it has no {kind} node: {advice} its driver is loaded and bound{others}")
 
 
-def _may_be_withdrawn(kind: str, interfaces: list[Interface], nodes: list[UsbNode]) -> bool:
+def _may_be_withdrawn(usb: UsbDevice, kind: str, host: Host) -> bool:
     """Otherwise its driver is bound and may be about to make the file, which a disk's does only after a second."""
     # The drivers of some game controllers withdraw the input files while the hidraw file is open.
-    if kind == "input" and any(node.kind == "hidraw" for node in nodes):
-        return True
-    # A device that has been taken out of every configuration has no interfaces.
-    return not interfaces or any(
-        interface.configuration != 1
-        or not (interface.driver or any(node.sysfs.startswith(f"{interface.sysfs}/") for node in nodes))
-        for interface in interfaces
-    )
+    by_hidraw = kind == "input" and any(node.kind == "hidraw" for node in host.usb_nodes(usb))
+    return (by_hidraw or has_detached_driver(usb, host)) and not _is_new(usb, host)
+
+
+def _is_new(usb: UsbDevice, host: Host) -> bool:
+    """Its driver may still be loading, and a pod that is waiting for it must not start without that driver's files."""
+    milliseconds = host.read(f"{usb.sysfs}/power/connected_duration") or ""
+    return milliseconds.isdecimal() and int(milliseconds) < _DRIVER_LOAD_MILLISECONDS
