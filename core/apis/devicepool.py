@@ -227,6 +227,9 @@ class PoolStatus(Struct, frozen=True):
     withheld: Annotated[int, doc("Healthy shares whose device is held through another pool.")] = 0
     free: Annotated[int, doc("Shares on which a pod would be scheduled now.")] = 0
     conditions: Annotated[tuple[Condition, ...], doc(_POOL_CONDITIONS)] = ()
+    warnings: Annotated[
+        tuple[str, ...], doc("The nodes' five commonest warnings, and why they find nothing if none has a device.")
+    ] = ()
     last_good_spec: Annotated[PoolSpec | None, doc("What is served while `spec` has a mistake.")] = None
     shared_serials: Annotated[tuple[str, ...], doc("Serial numbers that have been seen on two devices at once.")] = ()
 

@@ -507,6 +507,11 @@ spec:
                       format: int64
                 description: '`Accepted` is false for a bad edit, and `Served` if a node cannot serve a DRA pool. Both say
                   why.'
+              warnings:
+                type: array
+                items:
+                  type: string
+                description: The nodes' five commonest warnings, and why they find nothing if none has a device.
               lastGoodSpec:
                 type: object
                 properties:

@@ -8,8 +8,8 @@ from prometheus_client import Gauge
 
 from controller.attempts import attempt_each
 from controller.cluster import Cluster
+from controller.reconcilers.status import node_messages
 from controller.reconcilers.status.inventory_cache import InventoryCache
-from controller.reconcilers.status.serving import served_condition
 from controller.serial_index import OVERLAP_SECONDS, SerialIndex
 from controller.statuses import accepted_condition, write_status
 from core.apis.devicepool import DEVICE_POOLS, DevicePool, PoolStatus
@@ -59,22 +59,21 @@ class StatusReconciler:
         catalog, unsettled = self._cluster.catalog.current, self._serials.unsettled()
         inventory: dict[str, list[Inventory]] = {}
         serials: dict[str, set[str]] = {}
-        through_dra: dict[str, dict[str, ResourceReport]] = {
-            resource: {} for resource, pool in catalog.pools.items() if pool.spec.uses_dra
-        }
+        reports: dict[str, dict[str, ResourceReport]] = {}
         for report in self._cluster.reports.values():
-            for row in self._inventories.of(report.metadata.name):
+            node = report.metadata.name
+            for row in self._inventories.of(node):
                 inventory.setdefault(row.resource, []).append(row)
             for resource in report.status.resources:
                 if resource.shared_serials:
                     serials.setdefault(resource.resource, set()).update(resource.shared_serials)
-                if resource.resource in through_dra and not self._cluster.stale_report_reason(report.metadata.name):
-                    through_dra[resource.resource][report.metadata.name] = resource
+            for resource in () if self._cluster.stale_report_reason(node) else report.status.resources:
+                reports.setdefault(resource.resource, {})[node] = resource
         statuses, now = [], timestamp(time.time())
         for pool in self._cluster.catalog.device_pools.values():
             name = pool.resource
             duplicates = serials.get(name, set()) | self._serials.duplicates(name)
-            status = pool_status(pool, catalog, inventory.get(name, []), duplicates, now, through_dra.get(name))
+            status = pool_status(pool, catalog, inventory.get(name, []), reports.get(name, {}), duplicates, now)
             statuses.append((pool, status))
         self._measure(statuses)
         outdated = [(pool, status) for pool, status in statuses if status != pool.status]
@@ -111,15 +110,16 @@ def pool_status(
     pool: DevicePool,
     catalog: Catalog,
     inventory: list[Inventory],
+    reports: Mapping[str, ResourceReport],
     duplicates: set[str],
     now: str,
-    dra_reports: Mapping[str, ResourceReport] | None = None,
 ) -> PoolStatus:
-    """`dra_reports` are by node, and None unless the pool is to be served through DRA."""
-    name, in_force = pool.metadata.name, catalog.pools.get(pool.resource)
-    if not (in_force and in_force.name == name):
-        inventory, duplicates, dra_reports = [], set(), None
-    served = () if dra_reports is None else (served_condition(pool, dra_reports, now),)
+    """`reports` are those that count, by node."""
+    conditions, in_force = [_accepted(pool, catalog, now)], catalog.pools.get(pool.resource)
+    if not (in_force and in_force.name == pool.metadata.name):
+        inventory, reports, duplicates = [], {}, set()
+    elif in_force.spec.uses_dra:
+        conditions.append(node_messages.served_condition(pool, reports, now))
     totals = summarize(inventory)
     return PoolStatus(
         resource=pool.resource,
@@ -130,7 +130,8 @@ def pool_status(
         used=totals.used,
         withheld=sum(row.withheld for row in inventory),
         free=totals.free,
-        conditions=(_accepted(pool, catalog, now), *served),
+        conditions=tuple(conditions),
+        warnings=node_messages.warnings(reports),
         # Not from the catalog, which may be a moment older or newer than this pool.
         last_good_spec=pool.status.last_good_spec if problems(pool) else pool.spec,
         shared_serials=tuple(sorted(duplicates.union(pool.status.shared_serials))),

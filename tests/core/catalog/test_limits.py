@@ -13,7 +13,7 @@ GROUP = {"paths": [{"path": "/dev/null"}]}
 
 
 def acceptance(pool, others):
-    [condition] = pool_status(pool, catalog(*others, pool), [], set(), "2026-01-01T00:00:00Z").conditions
+    [condition] = pool_status(pool, catalog(*others, pool), [], {}, set(), "2026-01-01T00:00:00Z").conditions
     return condition.status, condition.message
 
 
