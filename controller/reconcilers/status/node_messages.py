@@ -11,10 +11,11 @@ from core.text.phrases import some
 
 _NODES_NAMED = 3
 _MESSAGES_NAMED = 5
+_NO_DRA = "this cluster has no resource.k8s.io/v1: upgrade to Kubernetes 1.34, or set `api: DevicePlugin`"
 _OLD_API = "its agent still serves the pool through the device plugin API"
 
 
-def served_condition(pool: DevicePool, reports: Mapping[str, ResourceReport], now: str) -> Condition:
+def served_condition(pool: DevicePool, reports: Mapping[str, ResourceReport], lacks_dra: bool, now: str) -> Condition:
     """For a DRA pool. A node without the pool's devices matters only if no node has any."""
     relevant = {node: report for node, report in reports.items() if report.total} or reports
     causes = _gathered(
@@ -22,7 +23,9 @@ def served_condition(pool: DevicePool, reports: Mapping[str, ResourceReport], no
         for node, report in relevant.items()
         if report.api != "DRA" or not report.serving
     )
-    if reports:
+    if lacks_dra:
+        reason, message = "NoDRA", _NO_DRA
+    elif reports:
         reason, message = "NotServed" if causes else "Served", "; ".join(causes)
     else:
         reason, message = "NoAgent", "no running agent reports the pool: check its node selectors"

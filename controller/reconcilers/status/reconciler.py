@@ -42,6 +42,7 @@ class StatusReconciler:
         self._inventories = InventoryCache(cluster, self._inventory_changed)
         self._serials = SerialIndex(cluster, lambda: self._pools.add(after=_COALESCE_SECONDS))
         self._measured: set[str] = set()
+        cluster.subscribe_dra(self._pools.add)
         cluster.catalog.device_pools.subscribe_keys(lambda _: self._pools.add(after=0.05))
 
     def reconcile_node(self, name: str) -> None:
@@ -73,7 +74,15 @@ class StatusReconciler:
         for pool in self._cluster.catalog.device_pools.values():
             name = pool.resource
             duplicates = serials.get(name, set()) | self._serials.duplicates(name)
-            status = pool_status(pool, catalog, inventory.get(name, []), reports.get(name, {}), duplicates, now)
+            status = pool_status(
+                pool,
+                catalog,
+                inventory.get(name, []),
+                reports.get(name, {}),
+                duplicates,
+                now,
+                lacks_dra=self._cluster.lacks_dra,
+            )
             statuses.append((pool, status))
         self._measure(statuses)
         outdated = [(pool, status) for pool, status in statuses if status != pool.status]
@@ -113,13 +122,15 @@ def pool_status(
     reports: Mapping[str, ResourceReport],
     duplicates: set[str],
     now: str,
+    *,
+    lacks_dra: bool = False,
 ) -> PoolStatus:
     """`reports` are those that count, by node."""
     conditions, in_force = [_accepted(pool, catalog, now)], catalog.pools.get(pool.resource)
     if not (in_force and in_force.name == pool.metadata.name):
         inventory, reports, duplicates = [], {}, set()
     elif in_force.spec.uses_dra:
-        conditions.append(node_messages.served_condition(pool, reports, now))
+        conditions.append(node_messages.served_condition(pool, reports, lacks_dra, now))
     totals = summarize(inventory)
     return PoolStatus(
         resource=pool.resource,
