@@ -63,6 +63,8 @@ def test_a_selector_gets_only_large_cards_and_the_rest_wait_with_the_reason(inst
     assert sorted(device for pod in install.bound(name) for device in install.allocated(pod)) == ["large-0", "large-1"]
     [waiting] = [pod for pod in install.pods(name) if "nodeName" not in pod["spec"]]
     assert waiting["spec"]["schedulerName"] == "default-scheduler"
+    [reason] = wait_for("the reason", lambda: install.events(waiting, "WaitingForDevice"), 30)
+    assert "other claims hold all of the 2 that its selector matches, among 4 in service" in reason
 
 
 @pytest.mark.parametrize("how", [[], ["--server-side"]])
@@ -167,7 +169,8 @@ def test_a_class_and_a_template_come_back_and_go_with_the_api(install, name):
     wait_for_value("what the pool owns", made, [])
 
 
-def test_a_pod_whose_template_was_refused_says_so_and_is_nudged_once_it_exists(install, name):
+@pytest.mark.extended
+def test_a_pod_whose_template_was_refused_says_so_and_runs_once_it_exists(install, name):
     limits, hard = {install.add_pool(name): 1}, {"count/resourceclaimtemplates.resource.k8s.io": 0}
     install.publish(NODE, name, {"card": {}})
     install.create({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": name}, "spec": {"hard": hard}})
