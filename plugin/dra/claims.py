@@ -86,8 +86,8 @@ class Claim(Struct, frozen=True):
 
 def consumers(pod: Pod, claim: str) -> list[Consumer]:
     """The containers of a pod that uses the ResourceClaim with this name."""
-    entries = (*pod.spec.resource_claims, *pod.status.resource_claim_statuses)
-    names = {entry.name for entry in entries if entry.resource_claim_name == claim}
+    names = {entry.name for entry in pod.spec.resource_claims if entry.resource_claim_name == claim}
+    names |= {entry.name for entry in pod.status.resource_claim_statuses if entry.resource_claim_name == claim}
     who, virtual_machine = (pod.metadata.name, pod.metadata.uid), pod.virtual_machine
     plain_inits = {each.name for each in pod.spec.init_containers if each.restart_policy != "Always"}
     uses = [

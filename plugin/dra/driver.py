@@ -103,8 +103,8 @@ class Driver:
         if served:
             self._offering.set()
         self._update_files()
-        shares = (share for claim in self.allocations.prepared for share in claim.shares)
-        self._health.update({(share.pool, share.device): bool(self._on_offer(share)) for share in shares})
+        held = (share for claim in self.allocations.prepared for share in claim.shares)
+        self._health.update({(share.pool, share.device): bool(self._on_offer(share)) for share in held})
         if self._asked and not self._publisher.obstacle:
             self._endpoint.open()
             self._publish([] if self._cdi_obstacle() else served)
