@@ -1,4 +1,10 @@
-"""The kinds of resource.k8s.io/v1, which Kubernetes serves from 1.34."""
+"""The kinds of resource.k8s.io/v1, which Kubernetes serves from 1.34.
+
+The API server leaves out an empty list, except that it writes null for a slice's devices and a claim's requests.
+"""
+
+from msgspec import field
+from msgspec.structs import force_setattr
 
 from core.kube.meta import Kind, Object, Struct
 
@@ -57,7 +63,14 @@ class ResourceSliceSpec(Struct, frozen=True):
     driver: str
     pool: SlicePool
     node_name: str = ""
-    devices: tuple[SliceDevice, ...] = ()
+    nullable_devices: tuple[SliceDevice, ...] | None = field(name="devices", default=())
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "nullable_devices", self.devices)  # So that it equals the slice that was written.
+
+    @property
+    def devices(self) -> tuple[SliceDevice, ...]:
+        return self.nullable_devices or ()
 
 
 class ResourceSlice(Object, frozen=True):
@@ -99,8 +112,12 @@ class DeviceConstraint(Struct, frozen=True):
 
 
 class DeviceClaim(Struct, frozen=True):
-    requests: tuple[DeviceRequest, ...] = ()
+    nullable_requests: tuple[DeviceRequest, ...] | None = field(name="requests", default=())
     constraints: tuple[DeviceConstraint, ...] = ()
+
+    @property
+    def requests(self) -> tuple[DeviceRequest, ...]:
+        return self.nullable_requests or ()
 
 
 class ResourceClaimSpec(Struct, frozen=True):

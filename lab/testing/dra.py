@@ -18,7 +18,7 @@ def slices(client: Client, node: str) -> list[Manifest]:
 
 def published(client: Client, node: str, pool: str) -> list[Manifest]:
     """The attributes and capacities of each share that the node offers of a pool, in the scheduler's order."""
-    devices = (device for each in slices(client, node) for device in each["spec"].get("devices", []))
+    devices = (device for each in slices(client, node) for device in each["spec"].get("devices") or ())
     typed = (device["attributes"] | device.get("capacity", {}) for device in devices)
     plain = ({name: next(iter(value.values())) for name, value in each.items()} for each in typed)
     return [each for each in plain if each["pool"] == pool]
