@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from cli.check.survey.proposals import Names, Proposal, Skipped
 from core.apis.devicepool import GpuSelector, Group
 from plugin.discovery import gpu
+from plugin.host import vgpus
 from plugin.host.hardware import Host
 from plugin.model.devices import Device
 
 _SHARING = "Each has one holder. To let several containers share one, as for transcoding, add `count` beside `gpu`."
+_NVIDIA = "Their libraries must be injected: install NVIDIA's device plugin or GPU Operator, which this pool follows."
 
 
 def propose(host: Host, names: Names) -> Iterator[Proposal | Skipped]:
     models: dict[tuple[GpuSelector, str], list[Device]] = {}
-    for device in gpu.find(Group(gpu=(GpuSelector(),)), host).devices:
+    found = gpu.find(Group(gpu=(GpuSelector(),)), host)
+    for device in found.devices:
         if device.fault:
             yield Skipped(_describe(device), device.fault)
         else:
@@ -27,6 +30,17 @@ def propose(host: Host, names: Names) -> Iterator[Proposal | Skipped]:
         selectors = tuple(GpuSelector(address=address) for address in addresses) if local else (model,)
         name = names.like(f"gpu {model.driver} {model.vendor} {model.device}")
         yield Proposal(name, list(map(_describe, devices)), [Group(gpu=selectors)], [_SHARING], local)
+    if gpu.has_nvidia(host) and not _serves_vgpus(host):
+        yield Proposal(names.like("nvidia gpu"), ["NVIDIA GPUs"], [], [_NVIDIA], external="nvidia.com/gpu")
+    elif not found.devices and host.glob("/sys/class/drm/*"):
+        yield from (Skipped("GPUs", reason.removeprefix("any GPU: ")) for reason in found.unmatched)
+
+
+def _serves_vgpus(host: Host) -> bool:
+    """With that driver of NVIDIA's, the host's own containers get no GPU."""
+    found = vgpus.survey(host)
+    types = [each.type for each in found.vgpus] + [each.type for each in found.rooms]
+    return any(each.id.startswith("nvidia-") for each in types)
 
 
 def _model(device: Device) -> GpuSelector:
@@ -38,6 +52,6 @@ def _model(device: Device) -> GpuSelector:
 def _describe(device: Device) -> str:
     attributes = device.attributes
     ids = ":".join(attributes[key] for key in ("vendor", "device") if key in attributes)
-    words = ("GPU", ids, f"at {attributes['address']}", "driver" in attributes and f"on {attributes['driver']}")
+    words = ("GPU", ids, f"at {attributes['address']}", f"on {attributes.get('driver', 'no driver')}")
     files = ", ".join(dict.fromkeys(file.host for file in device.files))
     return " ".join(filter(None, words)) + (files and f": {files}")

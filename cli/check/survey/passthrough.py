@@ -19,7 +19,9 @@ _Unit = list[Function]
 def propose(host: Host, names: Names) -> Iterator[Proposal | Skipped]:
     found = vgpus.survey(host)
     yield from _vgpus(found, names)
-    yield from _cards(_units(host, parents={each.parent for each in (*found.vgpus, *found.rooms)}), names)
+    yield from _cards(
+        _units(host, parents={each.parent for each in found.vgpus} | {each.parent for each in found.rooms}), names
+    )
 
 
 def _vgpus(found: Survey, names: Names) -> Iterator[Proposal | Skipped]:

@@ -59,7 +59,7 @@ def propose(host: Host, names: Names) -> Iterator[Proposal | Skipped]:
             yield _proposal(selector, devices, host, names)
     for family, devices in families.items():
         with suppress(UnreadableError):
-            groups = [Group(usb=tuple(UsbSelector(*ids.split(":")) for ids in _LOADED_BY_PROGRAM[family]))]
+            groups = [Group(usb=tuple(UsbSelector(ids[:4], ids[5:]) for ids in _LOADED_BY_PROGRAM[family]))]
             yield Proposal(names.like(family), [_describe(usb, host) for usb in devices], groups, [_FIRMWARE])
 
 

@@ -120,6 +120,13 @@ def test_each_model_of_gpu_gets_a_pool():
     assert ids(run()) == [["gpu-0000:80:00.0", "gpu-0000:81:00.0"], ["gpu-0000:82:00.0"]]
 
 
+def test_an_nvidia_card_gets_an_external_pool_unless_it_serves_vgpus():
+    host(Card(0, "10de", "2484", "nvidia"))
+    assert [each["spec"] for each in yaml.safe_load_all(run())] == [{"resource": "nvidia.com/gpu", "external": True}]
+    host(VgpuCard("0000:08:00.0"))
+    assert "external" not in run()
+
+
 def test_accelerators_and_tuners_get_their_own_files():
     coral = PciFunction("0000:01:00.0", "1ac1", "089a", "0880ff", "apex")
     npu = PciFunction("0000:00:0b.0", "8086", "7d1d", "120000", "intel_vpu")
