@@ -1,11 +1,14 @@
-"""The flags that `plugin` and `check` share: generic-device-plugin's, and where the host's files are.
+"""The flags that `plugin`, `check` and `record` share: generic-device-plugin's, and where the host's files are.
 
 Those that the config file can also set have no default here, since the file comes before the default.
 """
 
+from collections.abc import Callable
+
 import click
 
 from cli.options import F
+from core.errors import UserError
 
 # What Go takes for true. Images often set VERSION to a release number, which must not end the program.
 _TRUE = ("1", "t", "T", "true", "True", "TRUE")
@@ -54,13 +57,6 @@ _OPTIONS = (
         help="all, debug, info (the default), warn, error or none.",
     ),
     click.option(
-        "--root",
-        type=click.Path(exists=True, file_okay=False),
-        default="/",
-        show_default=True,
-        help="Where this process sees the host's dev and sys.",
-    ),
-    click.option(
         "--host-root",
         metavar="DIR",
         default="/",
@@ -81,8 +77,41 @@ _OPTIONS = (
 )
 
 
-def host_options(command: F) -> F:
-    """Adds the keyword arguments of `plugin.config.load`."""
+def root_option(help: str = "", *, file_okay: bool = False) -> Callable[[F], F]:
+    return click.option(
+        "--root",
+        type=click.Path(exists=True, file_okay=file_okay),
+        default="/",
+        show_default=True,
+        help=f"Where this process sees the host's dev and sys{help}.",
+    )
+
+
+def config_options(command: F) -> F:
+    """Adds the keyword arguments of `plugin.config.load`, but for `root`."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+def host_options(command: F) -> F:
+    """Adds the keyword arguments of `plugin.config.load`."""
+    return config_options(root_option()(command))
+
+
+def node_options(command: F) -> F:
+    """Adds `node`, `image` and `namespace`, to pass to `NodePod.on`."""
+    for option in (
+        click.option("-n", "--namespace", help="For that pod. Default: the agents', or else kube-system."),
+        click.option("--image", help="For that pod. Default: the agents'. Needed until devwarden is installed."),
+        click.option("--node", metavar="NAME", help="Look at this node of the cluster, from a short-lived pod."),
+    ):
+        command = option(command)
+    return command
+
+
+def refuse_two_hosts(node: str | None, image: str | None, root: str) -> None:
+    if node is not None and root != "/":
+        raise UserError("--node and --root each name a host: give one")
+    if image and node is None:
+        raise UserError("--image is for the pod that --node starts: give --node too")

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from cli.check.offers import Offer, Probing, offers
 from cli.check.survey import Candidate, survey
+from cli.recording.format import load
+from cli.recording.replay import replaying
 from core.catalog.pools import Pool
 from plugin.config import Settings
 from plugin.host.hardware import Host
@@ -24,10 +26,18 @@ def of_host(settings: Settings) -> Report:
     def probe(device: Device, pool: Pool) -> str:
         return probe_once(settings.root, device, pool.spec.health.probes) if pool.spec.health.probes else ""
 
-    return examine(settings, Host(settings.root), probe)
+    return _examine(settings, Host(settings.root), probe)
 
 
-def examine(settings: Settings, host: Host, probe: Probing) -> Report:
+def of_recording(settings: Settings) -> Report:
+    with replaying(load(settings.root), settings.root) as host:
+        report = _examine(settings, host, probe=lambda device, pool: "")
+    probed = (pool.resource for pool in settings.pools if pool.spec.health.probes)
+    report.warnings.extend(f"{resource}: its probes are not run on a recording" for resource in probed)
+    return report
+
+
+def _examine(settings: Settings, host: Host, probe: Probing) -> Report:
     pools, warnings = offers(settings, host, probe)
     if not (host.resolve("/dev") or host.resolve("/sys")):
         warnings.append(f"{settings.root} has neither dev nor sys: give --root the folder that holds them")

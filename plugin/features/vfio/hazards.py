@@ -123,7 +123,7 @@ def _lines(tree: FileTree, path: str) -> list[list[str]]:
     real = tree.real(path)
     try:
         text = blocking.call(real, lambda: Path(real).read_text(errors="replace"), PATIENCE_SECONDS)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
         raise UnreadableError(f"{path} cannot be read: {error.strerror or error}") from error

@@ -87,7 +87,7 @@ def _search(proc: str) -> dict[str, list[str]]:
 
 
 def _visible(read: Callable[[str], Result], path: str) -> Result | None:
-    with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
+    with suppress(FileNotFoundError, NotADirectoryError, ProcessLookupError, PermissionError):
         return read(path)
     return None
 
