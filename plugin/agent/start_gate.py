@@ -45,7 +45,7 @@ class UsbStartGate:
     def _obstacle(self, resource: str, share: str, grant: Grant) -> str:
         handout, host = self._allocator.handout(resource, share), self._new_host()
         if handout is None:
-            return "is away, or no longer has the files that this container gets"
+            return "is away, or lacks a file that this container gets, or another container can still open it"
         with suppress(UnreadableError):
             host.expect(handout.sysfs)
         if still_its_own(handout, host) != handout:

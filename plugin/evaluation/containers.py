@@ -28,6 +28,11 @@ class PodContainer:
         return unix_time(running.started_at) if running and running.started_at else None
 
     @property
+    def has_ended(self) -> bool:
+        """It has run, and does not now."""
+        return bool(self.id) and self.running_since is None
+
+    @property
     def restart_policy(self) -> str:
         spec = self.pod.spec
         own = {container.name: container.restart_policy for container in (*spec.init_containers, *spec.containers)}

@@ -47,7 +47,7 @@ def evaluate(memory: Memory, snapshot: Snapshot) -> Verdict:
         verdict.memory.records[resource] = listing.records
         verdict.memory.shared_serials[resource] = serials
     deadline = min(_deadlines(verdict.memory, held_shares, snapshot), default=None)
-    given = handouts(verdict.memory, everyone, snapshot.host)
+    given = handouts(verdict.memory, everyone, snapshot)
     stops = {held_share.stop: held_share.holding.resource for held_share in everyone if held_share.stop}
     return withhold_taken(Verdict(verdict.memory, verdict.offers, verdict.reports, deadline, given, stops), snapshot)
 
@@ -89,4 +89,7 @@ def _deadlines(memory: Memory, held_shares: dict[str, list[HeldShare]], snapshot
         for share, grant in memory.grants.get(pool.resource, {}).items():
             if grant.unheld_since is not None and not grant.device.owns(share):
                 yield grant.unheld_since + _UNHELD_SECONDS
+        for grant in memory.grants.get(pool.resource, {}).values():
+            if grant.renewal and grant.renewal.since > snapshot.uptime:
+                yield grant.renewal.since
         yield from (held_share.lost_from for held_share in held_shares[pool.resource] if held_share.at_risk)

@@ -4,21 +4,23 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from plugin.evaluation.containers import PodContainer
 from plugin.evaluation.loss import HeldShare
 from plugin.evaluation.memory import Memory
 from plugin.evaluation.renumbering import usb_files
+from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import ShareKey
 from plugin.host.hardware import Host
-from plugin.model.devices import Device
+from plugin.model.devices import Device, File
 from plugin.model.errors import UnreadableError
 
 
-def handouts(memory: Memory, held_shares: Sequence[HeldShare], host: Host) -> dict[ShareKey, Device | None]:
+def handouts(memory: Memory, held_shares: Sequence[HeldShare], snapshot: Snapshot) -> dict[ShareKey, Device | None]:
     """For every claimed share and every grant of a USB device, also if its holder is not known or its pool has gone."""
-    away = {each.key for each in held_shares if each.away}
+    away = {each.key for each in held_shares if each.away or _must_wait(each, held_shares, snapshot)}
     claimed = {each.key for each in held_shares if each.holding.claim}
     return {
-        (resource, share): None if (resource, share) in away else still_its_own(grant.latest, host)
+        (resource, share): None if (resource, share) in away else still_its_own(grant.latest, snapshot.host)
         for resource, grants in memory.grants.items()
         for share, grant in grants.items()
         if (resource, share) in claimed or usb_files(grant.latest)
@@ -32,3 +34,32 @@ def still_its_own(device: Device, host: Host) -> Device | None:
     except UnreadableError:
         return None
     return replace(device, files=files) if set(device.own_files) <= set(files) else None
+
+
+def _must_wait(held_share: HeldShare, everyone: Sequence[HeldShare], snapshot: Snapshot) -> bool:
+    """A device is withheld from a repair as from a new pod, while another device's holder can still open it."""
+    if not (renewal := held_share.grant and held_share.grant.renewal):
+        return False
+    own, holding = {file.key: file.behind for file in renewal.device.files}, held_share.holding
+    others = (
+        each
+        for each in everyone
+        if each.stale and (each.holding.pod_key, each.holding.container) != (holding.pod_key, holding.container)
+    )
+    theirs = (file for other in others for file in _within_reach(other, snapshot))
+    return renewal.since > snapshot.uptime or any(own.get(file.key, file.behind) != file.behind for file in theirs)
+
+
+def _within_reach(held_share: HeldShare, snapshot: Snapshot) -> Sequence[File]:
+    """The files that its container may be running with."""
+    grant, holding = held_share.grant, held_share.holding
+    if grant is None or holding.unprepared:
+        return ()
+    pod = snapshot.cluster.pods.get(holding.pod_key)
+    known = pod is not None and pod.metadata.uid == holding.uid
+    has_ended = pod is not None and known and PodContainer(pod, holding.container).has_ended
+    if has_ended and snapshot.cluster.fresh:
+        return ()
+    if grant.renewal and (has_ended or held_share.stop):
+        return grant.renewal.handed_out
+    return () if has_ended else grant.handed_out

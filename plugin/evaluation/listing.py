@@ -135,7 +135,7 @@ def _withheld(device: Device, held: list[HeldShare], own: list[str], stale: Sequ
     for held_share in stale:
         if held_share.grant is None or held_share in held:
             continue
-        granted = {file.key: file for file in held_share.grant.device.files if file.essential}
+        granted = {file.key: file for file in held_share.grant.handed_out if file.essential}
         for file in device.files:
             # One more holder of a device that is shared anyway is no harm, unless it was given another device.
             if file.key in granted and (device.shares == 1 or file.behind != granted[file.key].behind):

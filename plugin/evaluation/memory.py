@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from core.apis.devicepool import KubeletApi
 from core.apis.nodedevices import Health, Repair
 from core.kube.meta import Struct
-from plugin.model.devices import Device
+from plugin.model.devices import Device, File
 
 
 class DeviceRecord(Struct, frozen=True):
@@ -36,10 +36,21 @@ class Renewal(Struct, frozen=True):
     device: Device
     """With the files that the next container gets."""
     since: float
+    """The uptime from which it gets them."""
     started_after: float
     """The uptime after which a container must have started to have those files."""
     earlier: tuple[str, ...] = ()
     """The ids of the containers that are known not to have them."""
+    superseded: tuple[File, ...] = ()
+    """Those of the renewals before this one. A container may have started with them, and not be known yet."""
+    out_of_touch: bool = False
+    """The pod's status cannot be followed, so the repair may have happened."""
+    in_touch_since: float | None = None
+    """The uptime at which that last ended."""
+
+    @property
+    def handed_out(self) -> tuple[File, ...]:
+        return (*self.superseded, *self.device.files)
 
 
 class Grant(Struct, frozen=True):
@@ -64,6 +75,11 @@ class Grant(Struct, frozen=True):
     def latest(self) -> Device:
         """With the last files that are known to have been the holder's own device's."""
         return self.renewal.device if self.renewal else self.device
+
+    @property
+    def handed_out(self) -> tuple[File, ...]:
+        """All the files that the holder's container may have."""
+        return (*(self.renewal.handed_out if self.renewal else ()), *self.device.files)
 
     def with_id(self, device_id: str) -> "Grant":
         renewal = self.renewal and replace(self.renewal, device=replace(self.renewal.device, id=device_id))

@@ -4,6 +4,7 @@ A grant is renewed as soon as the device is back, so that the next container get
 when the pod's status shows that container running. Until then the holder is at risk, as it is without a repair.
 """
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,8 @@ _MAX_BACK_OFF_SECONDS = 15
 _MAX_STOP_SECONDS = 10
 # For the stop, the back-off, and the kubelet's delay in trying again.
 _PATIENCE_SECONDS = 30
+# A container's start is known only to the second, and comes up to a second after its files were resolved.
+_UNAMBIGUOUS_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -51,23 +54,38 @@ class Repairer:
         if grant.renewal and device.files == grant.device.files and self._is_untouched(grant.renewal):
             return replace(grant, renewal=None).with_id(device.id)
         earlier = tuple(container.id for container in containers if container.id)
-        # A start is known only to the second. One in this very second counts, unless it may be the holder's first
-        # and have come just before the device went.
-        was_away = grant.at_risk_since is not None and now - grant.at_risk_since >= 1
-        renewal = Renewal(device, now, now - 1 if earlier or was_away else now, earlier)
+        # A container that was due to start may just have done so with the last files. A pause tells it from the next.
+        since = now + _UNAMBIGUOUS_SECONDS if grant.renewal or not earlier else now
+        superseded = tuple(dict.fromkeys(grant.renewal.handed_out)) if grant.renewal else ()
+        renewal = self._noting_outages(Renewal(device, since, since - 1, earlier, superseded))
         return replace(grant, renewal=renewal).with_id(device.id)
 
     def complete(self, grant: Grant) -> Grant:
         """Notes that the containers have the new files, if they have."""
-        renewal = grant.renewal
-        if not (renewal and self._containers and all(self._is_new(each, renewal) for each in self._containers)):
+        if not (renewal := grant.renewal):
             return grant
+        if not (self._containers and all(self._is_new(each, renewal) for each in self._containers)):
+            return replace(grant, renewal=self._noting_outages(renewal))
         paths = ", ".join(dict.fromkeys(file.host for file in renewal.device.own_files))
         repair = Repair(printable(f"it came back as {paths}", limit=200), self._snapshot.time)
         return replace(grant, device=renewal.device, renewal=None, repaired=repair)
 
     def outlook(self, renewal: Renewal) -> Outlook:
-        """For a device that is back and works."""
+        """For a device that is back and works. After an outage, the kubelet needs time to update the status."""
+        outlook = self._outlook_by_status(renewal)
+        since = self._snapshot.uptime if renewal.out_of_touch else renewal.in_touch_since
+        if since is None:
+            return outlook
+        return dataclasses.replace(outlook, wait_until=max(outlook.wait_until, since + _PATIENCE_SECONDS))
+
+    def _noting_outages(self, renewal: Renewal) -> Renewal:
+        if not self._snapshot.cluster.fresh:
+            return replace(renewal, out_of_touch=True)
+        if renewal.out_of_touch:
+            return replace(renewal, out_of_touch=False, in_touch_since=self._snapshot.uptime)
+        return renewal
+
+    def _outlook_by_status(self, renewal: Renewal) -> Outlook:
         container = self._container(self._holding)
         if container is None or container.pod.metadata.deletion_timestamp:
             return Outlook("its pod is not running")
@@ -106,7 +124,10 @@ class Repairer:
         return started > self._unix_time(renewal.started_after)
 
     def _is_untouched(self, renewal: Renewal) -> bool:
-        """Whether the containers that had the granted files are known to be running still."""
+        """Whether the containers that had the granted files are known to be running still, and to go on doing so."""
+        is_stopping = not all(map(self._objection, self._containers))
+        if is_stopping or renewal.out_of_touch or renewal.in_touch_since is not None:
+            return False
         running = (each.running_since is not None and each.id in renewal.earlier for each in self._containers)
         return self._snapshot.cluster.fresh and bool(self._containers) and all(running)
 

@@ -121,6 +121,60 @@ def test_a_long_back_off_is_not_waited_for(node, ran_for, lost):
     assert bool(loss and "back-off" in loss.reason) == lost
 
 
+def test_a_repair_is_not_given_up_for_want_of_a_status_that_an_outage_holds_back(node, api):
+    renumber(node.admit("app", SN1, api)).exit("app")
+    node.in_touch = False
+    assert not node.look().look(after=600).holder("app").lost
+    assert node.files("app") == {"/dev/stick": "/dev/ttyUSB1"}
+    node.in_touch = True
+    assert not node.look(after=5).look(after=29).holder("app").lost
+    assert node.look(after=1).holder("app").lost
+
+
+def test_a_container_that_started_just_before_a_second_renumbering_does_not_pass_for_repaired(node, api):
+    node.may_stop = True
+    renumber(node.admit("app", SN1, api)).exit("app").look(after=1.5).tree.plug(stick(tty="ttyUSB2"))
+    assert node.look().files("app") == {}
+    assert node.verdict.deadline == node.now + 2
+    assert [stop.container_id for stop in node.look(after=0.4).start("app").verdict.stops] == ["app-1"]
+    assert node.exit("app").look(after=2).files("app") == {"/dev/stick": "/dev/ttyUSB2"}
+    assert_repaired(node.start("app"), "app")
+
+
+def test_a_container_that_was_told_to_stop_is_followed_although_its_device_is_back_at_its_old_number(node, api):
+    node.may_stop = True
+    renumber(node.admit("app", SN1, api)).look(after=3).tree.plug(stick())
+    assert [stop.container_id for stop in node.look().start("app").verdict.stops] == ["app-1"]
+
+
+def two_holders(node, api):
+    node.tree.plug(stick("SN2", "1-2", "ttyUSB1"))
+    node.admit("one", SN1, api).admit("two", SN2, api).tree.unplug("1-2")
+
+
+def test_a_repair_waits_while_another_devices_holder_can_still_open_the_new_number(node, api):
+    two_holders(node, api)
+    assert renumber(node).exit("one").files("one") == {}
+    assert node.exit("two").files("one") == {"/dev/stick": "/dev/ttyUSB1"}
+
+
+def test_holders_that_swap_numbers_and_are_both_being_stopped_do_not_wait_for_each_other(node, api):
+    node.may_stop = True
+    two_holders(node, api)
+    renumber(node).tree.plug(stick("SN2", "1-2", "ttyUSB0"))
+    assert [node.look().files(name)["/dev/stick"] for name in ("one", "two")] == ["/dev/ttyUSB1", "/dev/ttyUSB0"]
+
+
+def test_a_number_that_was_handed_out_during_an_outage_is_withheld_until_the_status_tells_more(node, api):
+    node.may_stop = True
+    node.admit("app", SN1, api).in_touch = False
+    renumber(node).tree.plug(stick(tty="ttyUSB2"))
+    node.tree.plug(stick("SN2", "1-2", "ttyUSB1"))
+    assert not node.look(after=5).verdict.offers[RESOURCE][SN2].healthy
+    node.in_touch = True
+    assert node.look(after=5).exit("app").start("app").verdict.offers[RESOURCE][SN2].healthy
+
+
 def test_a_device_that_returns_to_its_old_number_needs_no_repair(node, api):
     renumber(node.admit("app", SN1, api)).tree.plug(stick())
     holder = node.look().look(after=3600).holder("app")
@@ -212,7 +266,8 @@ def test_whatever_is_plugged_a_container_gets_its_own_stick_or_nothing(node, api
     chance, ttys = random.Random(seed), {"SN1": "ttyUSB0", "SN2": "ttyUSB1"}
     node.tree.plug(stick("SN2", "1-2", "ttyUSB1"))
     node.admit("SN1", SN1, api).admit("SN2", SN2, api)
-    for _ in range(25):
+    running = ["SN1", "SN2"]
+    for _ in range(40):
         serial = chance.choice(["SN1", "SN2", "SN3"])
         if ttys.pop(serial, None):
             node.tree.unplug(f"1-{serial[-1]}")
@@ -222,8 +277,12 @@ def test_whatever_is_plugged_a_container_gets_its_own_stick_or_nothing(node, api
         if chance.random() < 0.4:
             continue
         node.look(after=chance.choice([0.1, 2, 60]))
-        for name in ("SN1", "SN2"):
-            assert node.files(name) == ({"/dev/stick": f"/dev/{ttys[name]}"} if name in ttys else {})
-            if name in ttys and chance.random() < 0.5:
-                node.exit(name).start(name)
-                assert not node.holder(name).at_risk
+        own = {name: {"/dev/stick": f"/dev/{ttys[name]}"} if name in ttys else {} for name in ("SN1", "SN2")}
+        assert all(node.files(name) in ({}, own[name]) for name in own)
+        if chance.random() < 0.5:
+            for name in running:
+                node.exit(name)
+            node.look(after=2)
+            assert {name: node.files(name) for name in own} == own
+            running = [name for name in own if own[name]]
+            assert not any(node.start(name).holder(name).at_risk for name in running)
