@@ -9,8 +9,8 @@ import pytest
 
 from fakedev.usb import UsbDevice
 from lab.testing.workloads import deployment, disruption_budget, pod, pool
-from lab.waiting import wait_for
-from tests.e2e.holders import QUICK, READ, start, told, uid
+from lab.waiting import wait_for, wait_for_value
+from tests.e2e.holders import QUICK, READ, STICKS, holder_uids, told, uid
 from tests.e2e.repairs import restarted
 
 NUMBER = "stat -c %t:%T /dev/stick"
@@ -22,6 +22,16 @@ with_stops = pytest.mark.components("fake-root", "repair")
 
 def stick(serial="SN1", port="1-1", tty="ttyUSB0"):
     return UsbDevice(port, "10c4", "ea60", serial, tty=tty, tty_number=NUMBERS[tty])
+
+
+def start(site, name, workload, *groups, **spec):
+    site.create(pool(name, *groups or [STICKS], **spec))
+    site.wait_for_pool(name, free=1)
+    site.wait_for_webhook(resource := f"devwarden.io/{name}")
+    site.create(workload("app", {resource: 1}))
+    [holder] = site.running("app")
+    wait_for_value("the holders", lambda: holder_uids(site, "node-a", resource), {uid(holder)})
+    return holder
 
 
 def exit_while_a_stranger_has_the_number(site, resource, holder):
@@ -49,7 +59,7 @@ def counted(site, component, series):
 @pytest.mark.parametrize("api", ["DevicePlugin", pytest.param("DRA", marks=[pytest.mark.extended, with_stops])])
 def test_a_container_that_exits_waits_for_its_own_stick_and_gets_it_under_its_new_number(site, name, resource, api):
     site.tree("node-a").plug(stick())
-    [holder] = start(site, name, workload=pod("app", {resource: 1}), api=api)
+    holder = start(site, name, pod, api=api)
     exit_while_a_stranger_has_the_number(site, resource, holder)
     site.tree("node-a").plug(stick(tty="ttyUSB1"))
     restarted(site, holder)
@@ -63,7 +73,7 @@ def test_a_container_that_exits_waits_for_its_own_stick_and_gets_it_under_its_ne
 @with_stops
 def test_a_pod_whose_container_waits_for_its_stick_is_deleted_without_delay(site, name, resource):
     site.tree("node-a").plug(stick())
-    [holder] = start(site, name, workload=pod("app", {resource: 1}))
+    holder = start(site, name, pod)
     exit_while_a_stranger_has_the_number(site, resource, holder)
     site.delete("Pod", "app")
     assert "the pod is being deleted" in told(site, holder, "Failed")
@@ -76,7 +86,7 @@ def test_a_pod_whose_container_waits_for_its_stick_is_deleted_without_delay(site
 def test_hung_containers_whose_sticks_swap_numbers_are_stopped_and_each_gets_its_own(site, name, resource, api):
     tree = site.tree("node-a")
     tree.plug(stick("SN1"))
-    [app] = start(site, name, api=api, onLoss=QUICK | {"barePods": True})
+    app = start(site, name, deployment, api=api, onLoss=QUICK | {"barePods": True})
     tree.plug(stick("SN2", "1-2", "ttyUSB1"))
     # Its script exits with 0 on SIGTERM, which under this policy would end the pod.
     site.create(disruption_budget("app", 1), pod("bare", {resource: 1}, restartPolicy="OnFailure"))
@@ -94,13 +104,11 @@ def test_hung_containers_whose_sticks_swap_numbers_are_stopped_and_each_gets_its
 
 @pytest.mark.extended
 @with_stops
-def test_a_coral_that_loads_its_firmware_keeps_its_pod_through_dra(site, name, resource):
+def test_a_coral_that_loads_its_firmware_keeps_its_pod_through_dra(site, name):
     site.tree("node-a").plug(UsbDevice("2-2", "1a6e", "089a", devnum=3))
     groups = [{"usb": [{"vendor": "1a6e", "product": "089a"}]}, {"usb": [{"vendor": "18d1", "product": "9302"}]}]
-    site.create(pool(name, *groups, api="DRA", onLoss=QUICK))
-    site.wait_for_pool(name, free=1)
-    site.create(deployment("app", {resource: 1}), disruption_budget("app", 1))
-    [holder] = site.running("app")
+    holder = start(site, name, deployment, *groups, api="DRA", onLoss=QUICK)
+    site.create(disruption_budget("app", 1))
     site.tree("node-a").plug(UsbDevice("2-2", "18d1", "9302", devnum=4))
     seen = site.execute(restarted(site, holder), "ls /dev/bus/usb/002; env | grep ^USB_RESOURCE | cut -d= -f2")
     assert seen.split() == ["004", "2:4"]
