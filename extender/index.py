@@ -13,6 +13,7 @@ from core.scheduling import eligibility
 from core.scheduling.arrivals import arriving
 from core.scheduling.fit import NodeState
 from extender.assumed import AssumedPods
+from extender.recovery import Recovery
 from extender.rejections import Rejections
 
 MAX_SCORE = 10
@@ -59,6 +60,7 @@ class Index:
         self.pods = caches.watch(
             PODS, fields=_PENDING_OR_FAILED, keep=lambda pod: bool(pod.spec.demand), index=lambda p: p.spec.node_name
         )
+        self.recovery = Recovery(caches)
         self.states: dict[str, NodeState] = {}
         self.rejections = Rejections()
         self._unbound: dict[str, Counter[str]] = {}

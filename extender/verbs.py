@@ -8,12 +8,13 @@ from prometheus_client import Counter
 from werkzeug.exceptions import ServiceUnavailable
 
 from core.catalog.pools import LiveCatalog
-from core.names import REFUSAL_PREFIX
+from core.names import REFUSAL_PREFIX, SCHEDULER
 from core.scheduling.fit import counted_demand
 from extender import decisions, wire
 from extender.index import Index
 
 _STALE = f"{REFUSAL_PREFIX}the extender is out of touch with the API server"
+_RECOVERING = f"{REFUSAL_PREFIX}the agents may not have reported since the API server came back"
 
 _FILTERS = Counter("devwarden_extender_filters", "Filter calls: a node `passed`, `none` did, or `stale`.", ["outcome"])
 _REFUSED = Counter("devwarden_extender_refused_nodes", "Nodes refused, over all filter calls.", ["cause"])
@@ -30,6 +31,10 @@ class Verbs:
             _FILTERS.labels("stale").inc()
             return wire.Filtered(error=_STALE)
         catalog, index, pod, names = self._catalog.current, self._index, request.pod, request.names()
+        if index.recovery.under_way and pod.spec.scheduler_name == SCHEDULER:
+            # Only the bundled scheduler would retry. Any other is better off with an old answer than with none.
+            _FILTERS.labels("stale").inc()
+            return wire.Filtered(error=_RECOVERING)
         demand = counted_demand(pod.spec, catalog)
         # Before the nodes are looked at, so that a pod that is bound meanwhile is counted one way or the other.
         others = index.assumed.others(pod.metadata.uid)

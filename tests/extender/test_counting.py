@@ -171,6 +171,24 @@ def test_a_pod_that_fails_for_another_reason_closes_nothing(extender):
     assert refusal(extender) == ""
 
 
+@pytest.mark.parametrize(("outage", "wait"), [(3, 3), (60, 10)])
+def test_after_an_outage_the_bundled_scheduler_is_held_up_until_the_agents_are_back_too(extender, later, outage, wait):
+    index = extender.index
+    extender.add("a", held(1))
+    later(100)
+    for cache in (index.nodes, index.reports, index.agents, index.pods):
+        cache._set_fresh(True)
+    assert refusal(extender) == ""
+    index.reports._set_fresh(False)
+    later(outage)
+    index.reports._set_fresh(True)
+    later(wait - 1)
+    assert "came back" in extender.filter(ONE, "a")["Error"]
+    assert refusal(extender, scheduler="default-scheduler") == ""
+    later(1)
+    assert refusal(extender) == ""
+
+
 def test_a_limit_on_a_dra_pool_is_left_to_a_scheduler_that_may_make_a_claim_of_it():
     extender = Extender(builders.pool("zigbee", api="DRA"))
     extender.add("a", held(1, api="DRA"), allocatable={ZIGBEE: 0})

@@ -1,0 +1,39 @@
+"""Tells for how long after an outage of the API server the agents may not have reported what happened meanwhile.
+
+Each backs off for about as long as the outage has lasted. The extender may be back first, with reports that look
+current, just when the pods that have piled up are scheduled.
+"""
+
+import threading
+import time
+
+from core.kube.cache import Caches
+
+# The longest that an agent waits before it tries to write again.
+_MAX_SECONDS = 10
+
+
+class Recovery:
+    """Make it after the caches have been declared."""
+
+    def __init__(self, caches: Caches) -> None:
+        self._caches = caches
+        self._has_synced = False
+        self._stale_since: float | None = None
+        self._until = 0.0
+        self._lock = threading.Lock()
+        caches.subscribe_freshness(self._freshness_changed)
+
+    @property
+    def under_way(self) -> bool:
+        return time.monotonic() < self._until
+
+    def _freshness_changed(self) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if self._caches.fresh:
+                if self._stale_since is not None:
+                    self._until = max(self._until, now + min(now - self._stale_since, _MAX_SECONDS))
+                self._has_synced, self._stale_since = True, None
+            elif self._has_synced and self._stale_since is None:
+                self._stale_since = now
