@@ -10,16 +10,15 @@ from functools import partial
 
 from controller.attempts import attempt_each
 from controller.cluster import Cluster
+from controller.nudges import nudge
 from core.apis.nodedevices import NodeDevices
-from core.kube.client import ApiError
 from core.kube.meta import find_condition
 from core.kube.nodes import Node
-from core.kube.pods import PODS, Pod
-from core.names import REFUSAL_PREFIX, RETRY_ANNOTATION
+from core.kube.pods import Pod
+from core.names import REFUSAL_PREFIX
 from core.scheduling import numa
 from core.scheduling.arrivals import arriving
 from core.scheduling.fit import BEING_PLACED, JUST_REJECTED, NodeState, counted_demand
-from core.text.timestamps import timestamp
 
 _COALESCE_SECONDS = 0.05
 # The scheduler may see a wake-up before its extender sees the cause end, so each is repeated.
@@ -102,12 +101,7 @@ class PendingPodReconciler:
         return NodeState.of(node, status.boot_id, status.resources, self._cluster.agents.indexed(name), on_their_way)
 
     def _wake(self, pod: Pod, now: float) -> None:
-        annotations = {RETRY_ANNOTATION: timestamp(time.time(), "milliseconds")}
-        try:
-            self._cluster.api.patch(PODS, pod.metadata.key, {"metadata": {"annotations": annotations}})
-        except ApiError as error:
-            if error.code != 404:
-                raise
+        nudge(self._cluster.api, pod)
         self._pending_pods[pod.metadata.uid].woken(now)
 
 
