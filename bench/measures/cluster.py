@@ -24,6 +24,7 @@ from lab.paths import LOGS
 from lab.progress import say
 from lab.testing import workloads
 from lab.testing.client import is_running
+from lab.testing.dra import wait_for_rewriting
 from lab.testing.site import Site, new_site
 from lab.waiting import wait_for
 
@@ -86,8 +87,7 @@ def _switch_to_dra(site: Site) -> None:
     site.delete("Deployment", "app")
     site.wait_for_pool("stick", free=1)
     site.patch("DevicePool", "stick", {"spec": {"api": "DRA"}})
-    probe = workloads.pod("probe", {_RESOURCE: 1})
-    wait_for("the webhook to make claims", lambda: site.create(probe, dry_run=True)["spec"].get("resourceClaims"))
+    wait_for_rewriting(site, _RESOURCE)
     site.create(workloads.deployment("claimant", {_RESOURCE: 1}))
 
 
