@@ -52,6 +52,8 @@ EDITED = Pool("chaos-edited", "ea73", ("E1", "E2"), shares=3, demand=2)
 CPUS = Pool("chaos-cpus", "", ("1000", "1001"), shares=1, demand=1)
 POOLS = (EXCLUSIVE, SHARED, CLAIMED, SWITCHED, PROBED, GUARDED, EDITED, CPUS)
 POOL_OF = {serial: pool for pool in POOLS for serial in pool.serials}
+STICK_IDS = {serial: f"usb-{VENDOR}-{pool.product}-{serial}" for serial, pool in POOL_OF.items() if pool is not CPUS}
+_BY_DRA_NAME = {device_name(stick_id): serial for serial, stick_id in STICK_IDS.items()}
 
 # With the second, DRA meets probes, quarantines and drains too.
 SWITCHING = (SWITCHED, PROBED)
@@ -73,8 +75,8 @@ _TTY_MAJORS = {"ttyUSB": 120, "ttyACM": 121}
 
 
 def serial_of(share: str) -> str:
-    """From a share's or a device's id, such as `usb-10c4-ea70-S1#2`."""
-    return share.rpartition("-")[2].partition("#")[0]
+    """From a share's or a device's id, such as `usb-10c4-ea70-S1#2`, or from its name in a claim."""
+    return _BY_DRA_NAME.get(share) or share.rpartition("-")[2].partition("#")[0]
 
 
 def stick(serial: str, place: Place) -> UsbDevice:
@@ -87,15 +89,6 @@ def stick(serial: str, place: Place) -> UsbDevice:
 def tty_with(major: int, minor: int) -> str:
     """As with a real kernel, a number belongs to a tty, whichever stick has that."""
     return next((f"{family}{minor}" for family, each in _TTY_MAJORS.items() if each == major), f"{major}:{minor}")
-
-
-def device_id(serial: str) -> str:
-    return f"usb-{VENDOR}-{POOL_OF[serial].product}-{serial}"
-
-
-def serial_named(name: str) -> str:
-    """From what a ResourceClaim calls an unshared stick."""
-    return next((serial for serial in POOL_OF if device_name(device_id(serial)) == name), name)
 
 
 def pools(dra: bool) -> dict[str, Manifest]:

@@ -25,6 +25,7 @@ _IN_FLIGHT_SECONDS = 10
 _SLACK_SECONDS = 1.0
 # From the agent's last look at a device file until the runtime has written the container's spec.
 _CREATION_SECONDS = 2.0
+_UNPREPARED_SECONDS = 30
 REJECTED_PERCENT = 2
 # In a shorter run, one unlucky unplug would exceed that share.
 _FEWEST_PODS = 200
@@ -152,9 +153,17 @@ def _false_evictions(history: History) -> Iterator[Violation]:
             yield Violation("false eviction", eviction.by, f"{name} held no device")
         elif eviction.running and grant.serial in GUARDED.serials:
             yield Violation("broken budget", eviction.by, f"{name} was removed, which its budget never allows")
-        elif not _was_lost(history, grant, eviction):
+        elif not (_was_lost(history, grant, eviction) or _was_never_prepared(history, eviction)):
             where = f"{history.place_of(eviction.uid, eviction.by).tty or 'its place'} on {grant.place.node}"
             yield Violation("false eviction", eviction.by, f"{name} had not lost {grant.serial} at {where}")
+
+
+def _was_never_prepared(history: History, eviction: Eviction) -> bool:
+    """A pod with a claim is not rejected when its stick cannot be handed over. It waits, and is evicted in the end."""
+    binding = history.bindings.get(eviction.uid)
+    if not binding or binding.api != "DRA" or eviction.uid in history.starts:
+        return False
+    return eviction.by - binding.at >= _UNPREPARED_SECONDS
 
 
 def _was_lost(history: History, grant: Grant, eviction: Eviction) -> bool:

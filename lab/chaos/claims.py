@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from core.kube.resource_api import ClaimConsumer, ResourceClaim
-from lab.chaos.cast import serial_named
+from lab.chaos.cast import serial_of
 
 
 def claimed(claim: ResourceClaim) -> Iterator[tuple[ClaimConsumer, str, str]]:
     """Each pod that a claim is reserved for, with the node and the serial."""
     for device in claim.allocated:
-        yield from ((pod, device.pool.partition("/")[0], serial_named(device.device)) for pod in claim.pods)
+        yield from ((pod, device.pool.partition("/")[0], serial_of(device.device)) for pod in claim.pods)

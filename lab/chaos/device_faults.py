@@ -140,7 +140,7 @@ def _failing(target: Target, trouble: Trouble) -> Iterator[None]:
 @contextmanager
 def _quarantined(target: Target, trouble: Trouble) -> Iterator[None]:
     def order(entry: Manifest | None) -> None:
-        spec = {"quarantine": {cast.device_id(trouble.subject): entry}}
+        spec = {"quarantine": {cast.STICK_IDS[trouble.subject]: entry}}
         persist(partial(target.site.patch, "NodeDevices", FIXED[trouble.subject].node, {"spec": spec}))
 
     order({"reason": trouble.label, "drain": trouble.kind == "drain"})

@@ -45,7 +45,7 @@ def glance(target: Target, faults_ended: float) -> Glance:
         for claim in site.api.list(RESOURCE_CLAIMS, namespace="default") if target.history.dra else ():
             for holder, name, serial in claimed(claim):
                 holdings[name][holder.name] = serial
-        pods = {pod.metadata.name: _state(pod) for pod in site.api.list(PODS, namespace="default")}
+        pods = site.api.list(PODS, namespace="default")
         _require_statuses(pods, running)
         _require_leader(site, faults_ended)
         reports = {report["metadata"]["name"]: _devices(report) for report in site.items("NodeDevices")}
@@ -53,7 +53,8 @@ def glance(target: Target, faults_ended: float) -> Glance:
     except (_UnrestError, ApiError, grpc.RpcError) as error:
         return Glance(time.time(), unrest=str(error))
     sums = {name: {count: status.get(count, 0) for count in _COUNTS} for name, status in statuses.items()}
-    return Glance(at, "", pods, holdings, allocatable, reports, sums, unrouted)
+    states = {pod.metadata.name: _state(pod) for pod in pods}
+    return Glance(at, "", states, holdings, allocatable, reports, sums, unrouted)
 
 
 def _parts_up(site: Site, containers: Sequence[nodes.Container]) -> set[tuple[str, str]]:
@@ -75,12 +76,13 @@ def _require_parts(up: set[tuple[str, str]]) -> None:
         raise _UnrestError("no controller is ready")
 
 
-def _require_statuses(pods: dict[str, PodState], containers: Sequence[nodes.Container]) -> None:
+def _require_statuses(pods: Sequence[Pod], containers: Sequence[nodes.Container]) -> None:
     """After a reboot, a pod reads Running until its kubelet has said otherwise. So does one that is being repaired."""
-    uids = {container.uid for container in containers}
-    for name, pod in pods.items():
-        if pod.phase == "Running" and not pod.leaving and pod.uid not in uids:
-            raise _UnrestError(f"{name} reads Running, and has no container")
+    running = {container.id for container in containers}
+    for pod in pods:
+        named = {status.container_id.rpartition("/")[2] for status in pod.status.container_statuses}
+        if pod.status.phase == "Running" and not pod.metadata.deletion_timestamp and not named & running:
+            raise _UnrestError(f"{pod.metadata.name} reads Running, and the container that it names is not")
 
 
 def _require_leader(site: Site, faults_ended: float) -> None:

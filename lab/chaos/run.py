@@ -25,6 +25,7 @@ from lab.chaos.target import Target, persist
 from lab.chaos.witness import Witness, noting_errors
 from lab.commands import in_parallel
 from lab.progress import say
+from lab.testing.dra import wait_for_rewriting
 from lab.testing.site import Site
 
 Step = TypeVar("Step", Fault, Plug, Deletion)
@@ -91,6 +92,8 @@ class Run:
         self._site.create(*cast.pools(self._history.dra).values())
         for pool in cast.POOLS:
             self._site.wait_for_pool(pool.name, timeout=60, free=len(pool.serials) * pool.shares)
+        if self._history.dra:
+            wait_for_rewriting(self._site, cast.CLAIMED.resource)
         self._site.create(*cast.apps())
         self._lull()
 

@@ -28,6 +28,7 @@ def summary(history: History) -> str:
             f"Rejected by a kubelet: {len(history.rejections)}. Reboots aside, {rejected} of the {pods} "
             f"that were bound without a claim ({100 * rejected / max(pods, 1):.1f}%)",
             *(f"  {api}, {cause}: {count}" for (api, cause), count in sorted(rejections.counts(history).items())),
+            *_avoidable_rejections(history),
             f"Ordinary pods: {history.ordinary_pods} admitted, {len(history.failures)} failed",
             f"Controllers: {max(0, len(leaders(history)) - 1)} changes of leader, {refused} evictions refused",
             f"Inventory: wrong for at most {checker.slowest_inventory(history):.1f} s of calm",
@@ -46,6 +47,12 @@ def leaders(history: History) -> list[Write]:
     """Each leader's first write of the Lease."""
     renewals = (write for write in history.writes if write.takes_lease)
     return [next(term) for _, term in groupby(renewals, lambda write: write.pod)]
+
+
+def _avoidable_rejections(history: History) -> Iterator[str]:
+    for uid, each in history.rejections.items():
+        if (cause := rejections.cause_of(history, uid)) != rejections.REBOOT:
+            yield f"  {_clock(each.at)} {each.pod} on {each.node}, {cause}: {each.message}"
 
 
 def _repairs(history: History) -> str:

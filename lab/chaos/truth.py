@@ -4,6 +4,7 @@ from collections import Counter
 
 from lab.chaos.cast import CLAIMED, GUARDED, NODES, POOL_OF, POOLS, Pool
 from lab.chaos.history import DeviceState, Glance, History, Place, TroubleKind
+from lab.chaos.rejections import api_of
 
 _FINISHED = ("Succeeded", "Failed")
 
@@ -26,6 +27,7 @@ class Truth:
         # The history is checked again later, when it also has the grants that came after this glance.
         grants = {name: history.grants.get(pod.uid) for name, pod in self._live.items() if pod.node}
         self._grants = {name: grant for name, grant in grants.items() if grant and grant.after < glance.at}
+        self._claiming = {name for name, pod in self._live.items() if api_of(history, pod.uid) == "DRA"}
         self._given = {name: history.place_of(self._live[name].uid, glance.at) for name in self._grants}
 
     def mistakes(self) -> dict[str, str]:
@@ -86,11 +88,19 @@ class Truth:
         here = {serial: place for serial, place in self._places.items() if place.node == node}
         return {
             serial: DeviceState(
-                self._health(serial, here[serial], holdings) if serial in here else "Missing",
+                self._health(serial, here[serial], holdings) if serial in here else self._absence(node, serial),
                 tuple(sorted(pod for pod in holdings if holdings[pod] == serial)),
             )
             for serial in sorted({*here, *holdings.values()})
         }
+
+    def _absence(self, node: str, serial: str) -> str:
+        """An agent forgets a stick that left unheld. If a claim was allocated to it late, it can tell no more."""
+        said = self._glance.reports.get(node, {}).get(serial, DeviceState("Missing"))
+        is_late = all(
+            name in self._claiming and name in self._given and not self._given[name].tty for name in said.holders
+        )
+        return "Unhealthy" if is_late and said.health == "Unhealthy" else "Missing"
 
     def _health(self, serial: str, place: Place, holdings: dict[str, str]) -> str:
         """A stick is withheld while another stick's holder has its tty."""
@@ -108,12 +118,15 @@ class Truth:
             devices = [state for serial, state in self._devices(node).items() if POOL_OF.get(serial) is pool]
             healthy = pool.shares * sum(device.health == "Healthy" for device in devices)
             bound = {name for name, pod in self._live.items() if (pod.node, pod.resource) == (node, pool.resource)}
-            used = len(bound.union(*(device.holders for device in devices)))
-            # The scheduler goes by the Node, which its kubelet corrects only every 10 s.
-            allocatable = healthy if on_dra else self._glance.allocatable.get(node, {}).get(pool.resource, 0)
+            users = bound.union(*(device.holders for device in devices))
+            served = {name for name in users if (name in self._claiming) == on_dra}
+            working = {name for device in devices if device.health == "Healthy" for name in device.holders}
+            # The scheduler goes by the Node, which may lag, and counts the holders of dead sticks against it too.
+            allocatable = self._glance.allocatable.get(node, {}).get(pool.resource, 0)
+            by_count = max(0, allocatable - len(served)) if allocatable <= healthy - len(working - served) else 0
             sums["devices"] += len(devices)
             sums["total"] += pool.shares * len(devices)
             sums["healthy"] += healthy
-            sums["used"] += used
-            sums["free"] += max(0, allocatable - used) if allocatable <= healthy else 0
+            sums["used"] += len(users)
+            sums["free"] += healthy - len(working) if on_dra else by_count
         return sums
