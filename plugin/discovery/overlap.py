@@ -77,7 +77,7 @@ def _entries(pool: Pool, findings: Findings, host: Host) -> Iterator[tuple[str, 
 def _usb_members(device: Device, host: Host) -> dict[str, list[str]]:
     """A device's files, by the folder of the USB device that each is of. Only a bundle has several."""
     members = defaultdict(list)
-    for file in device.files:
+    for file in (file for file in device.files if file.essential):
         usb = host.hardware(file.host).usb
         members[usb.sysfs if usb else device.sysfs].append(file.host)
     return members

@@ -1,9 +1,12 @@
 """A PCI function that stays on its own driver, such as an accelerator, with the files that `expose` asks for."""
 
+import posixpath
+import re
 from collections.abc import Iterator, Sequence
 
 from core.apis.devicepool import PciSelector
 from core.text.phrases import some
+from plugin.discovery.companions import companions
 from plugin.discovery.paths import container_path
 from plugin.host import device_files
 from plugin.host.device_files import DeviceFile
@@ -11,8 +14,6 @@ from plugin.host.hardware import Host
 from plugin.host.pci_bus import Function
 from plugin.model.devices import File
 
-# By class, the file that its users open too, and that belongs to no one function.
-_COMPANIONS = {"infiniband_verbs": "/dev/infiniband/rdma_cm"}
 _VIRTUAL = "/sys/devices/virtual"
 
 
@@ -20,7 +21,8 @@ def files_of(function: Function) -> list[DeviceFile]:
     """Without those of the USB devices behind it."""
     host = function.host
     below = device_files.below(host, function.sysfs, skip=lambda name: name.removeprefix("usb").isdecimal())
-    return below or list(_without_parent(function))
+    elsewhere = (file for node in below for file in _virtual_siblings(host, node))
+    return [*below, *elsewhere] or list(_without_parent(function))
 
 
 def expose(function: Function, selectors: Sequence[PciSelector]) -> tuple[tuple[File, ...], str]:
@@ -38,14 +40,27 @@ def expose(function: Function, selectors: Sequence[PciSelector]) -> tuple[tuple[
                     files.setdefault(path, file)
                 else:
                     faults.append(f"{path} does not exist")
-            if paths and kind in _COMPANIONS and (file := host.file(_COMPANIONS[kind], essential=False)):
-                files.setdefault(file.host, file)
-    return tuple(files.values()), "; ".join(dict.fromkeys(faults))
+    others = companions((node for node in nodes if node.path in files), host)
+    return (*files.values(), *others), "; ".join(dict.fromkeys(faults))
 
 
 def _is_of(kind: str, node: DeviceFile) -> bool:
     """`video` is as in a `usb` group."""
     return kind == node.subsystem or (kind == "video" and node.path.startswith("/dev/video"))
+
+
+def _virtual_siblings(host: Host, node: DeviceFile) -> Iterator[DeviceFile]:
+    """The function's files that the kernel keeps among the virtual devices, found from one that is below it."""
+    name = posixpath.basename(node.sysfs)
+    if node.subsystem == "nvme":
+        # With native multipath, the namespaces lie in the subsystem, which links to its controllers.
+        for link in host.glob(f"{_VIRTUAL}/nvme-subsystem/*/{name}"):
+            yield from device_files.below(host, posixpath.dirname(link))
+    elif accel := re.fullmatch(r"accel(\d+)", name):
+        # A Gaudi's control file has only its number in common with the card.
+        control = host.resolve(f"{_VIRTUAL}/accel/accel_controlD{accel[1]}")
+        if control and (file := device_files.at(host, control)):
+            yield file
 
 
 def _without_parent(function: Function) -> Iterator[DeviceFile]:

@@ -118,7 +118,7 @@ def _bundle(members: list[Device], usable: list[Device], bus_files: list[str], g
     by_serial = len(wanted) == 1 and group.usb[0].serial.strip()
     return Device(
         id=identity.device_id(f"usb-bundle-{'+'.join(wanted)}"),
-        files=tuple(file for member in usable for file in member.files),
+        files=tuple(dict.fromkeys(file for member in usable for file in member.files)),
         shares=group.shares,
         fault=first.fault,
         attributes=first.attributes if len(members) == 1 else {"members": ", ".join(each.id for each in members)},

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from core.apis.devicepool import UsbSelector
 from core.apis.selectors.usb import exposed
+from plugin.discovery.companions import companions
 from plugin.discovery.paths import container_path
 from plugin.host import usb_bus
 from plugin.host.hardware import Host
@@ -41,6 +42,8 @@ def expose(usb: UsbDevice, selectors: list[UsbSelector], host: Host) -> Exposure
                     exposure.files.append(file)
                 else:
                     exposure.faults.append(f"{path} does not exist")
+    if given := {file.host for file in exposure.files} - {usb.bus_file}:
+        exposure.files += companions((node for node in host.usb_nodes(usb) if node.path in given), host)
     return exposure
 
 

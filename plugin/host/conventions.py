@@ -58,7 +58,9 @@ def folders_named_after(tree: FileTree, path: str) -> Iterator[str]:
     name = _folder_name(path)
     if (usual := _usual(name)) and (folder := tree.resolve(f"/sys/class/{usual[0]}/{name}")):
         yield folder
-    yield from filter(None, (tree.resolve(f"{listing}/{name}") for _, listing in _listings(tree)))
+    # The kernel writes the slash of a name such as tenstorrent/0 as `!`.
+    names = dict.fromkeys((name, path.removeprefix("/dev/").replace("/", "!")))
+    yield from filter(None, (tree.resolve(f"{listing}/{each}") for _, listing in _listings(tree) for each in names))
 
 
 def is_usual(path: str) -> bool:

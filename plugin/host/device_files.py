@@ -5,6 +5,7 @@ A folder in sysfs stands for a device file if it has a `dev` attribute. Its `uev
 """
 
 import os
+import posixpath
 import re
 import stat
 from collections.abc import Callable, Iterator, Mapping
@@ -61,7 +62,19 @@ def at(tree: FileTree, folder: str) -> DeviceFile | None:
     name = _DEVNAME.search(tree.read(f"{folder}/uevent", constant=True) or "")
     subsystem = tree.link(f"{folder}/subsystem")
     path = f"/dev/{name[1].strip()}" if name else conventions.path_of(tree, folder, subsystem)
-    return DeviceFile(path, subsystem or conventions.subsystem_of(tree, folder), folder) if path else None
+    return DeviceFile(path, _class_of(tree, folder, subsystem), folder) if path else None
+
+
+def _class_of(tree: FileTree, folder: str, subsystem: str | None) -> str:
+    """A device that has no class, or only the bus for all that has no other, goes by its name without the number."""
+    if subsystem and subsystem != "platform":
+        return subsystem
+    parent, name = posixpath.split(folder)
+    if not subsystem:
+        usual = conventions.subsystem_of(tree, folder)
+        if usual != "platform" and not (usual == posixpath.basename(parent) and tree.resolve(f"{parent}/uevent")):
+            return usual
+    return name.removesuffix(".auto").rstrip("-._:0123456789") or name
 
 
 def folder_of(tree: FileTree, path: str, known: Mapping[str, DeviceFile] = {}) -> str:

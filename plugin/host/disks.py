@@ -1,4 +1,4 @@
-"""What tells one disk from another that has taken its place under the same name."""
+"""What tells one disk or SCSI device from another that has taken its place under the same name."""
 
 import errno
 import posixpath
@@ -16,6 +16,11 @@ def is_disk(sysfs: str) -> bool:
     return bool(re.search(r"/(block/[^/]+|nvme\d+n\d+)(/[^/]+)?$", sysfs))
 
 
+def has_serial(sysfs: str) -> bool:
+    """Whether the folder is that of a disk, or of another SCSI device such as a tape drive or its changer."""
+    return is_disk(sysfs) or bool(re.search(r"/scsi_(generic|tape|changer)/[^/]+$", sysfs))
+
+
 def partition_number(sysfs: str) -> str:
     """Empty unless the folder is a partition's, which lies in its disk's and is named after it."""
     match = re.search(r"/([^/]+)/\1p?(\d+)$", sysfs)
@@ -23,7 +28,7 @@ def partition_number(sysfs: str) -> str:
 
 
 def serial(tree: FileTree, sysfs: str) -> str:
-    """Of a block device, or of the disk that it is a partition of. Empty if the kernel has none."""
+    """Of such a device, or of the disk that it is a partition of. Empty if the kernel has none."""
     disk = posixpath.dirname(sysfs) if partition_number(sysfs) else sysfs
     return next(filter(None, (_read(tree, f"{disk}/{name}") for name in _SERIALS)), "")
 

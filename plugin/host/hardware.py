@@ -32,7 +32,7 @@ class Hardware:
     node: UsbNode | None = None
     """Which of the USB device's nodes it is. None for the bus file, and for that of a peer over Bluetooth."""
     disk: str = ""
-    """A disk's serial number."""
+    """The serial number of a disk or another SCSI device."""
 
     @property
     def role(self) -> str | None:
@@ -182,7 +182,7 @@ class Host(FileTree):
             return self._among_usb_nodes(path)
         usb = self._usb_owner(sysfs)
         node = self._usb_node(usb, sysfs) if usb else None
-        return Hardware(sysfs, usb, node, disks.serial(self, sysfs) if disks.is_disk(sysfs) else "")
+        return Hardware(sysfs, usb, node, disks.serial(self, sysfs) if disks.has_serial(sysfs) else "")
 
     def _usb_owner(self, sysfs: str) -> UsbDevice | None:
         folder = usb_bus.owner_folder(sysfs)
