@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
+# The tests start hundreds of Python processes, and each would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-all test-quick test-integration test-e2e check check-and-fetch
 .PHONY: fetch lint format generate stubs bench image lock
 

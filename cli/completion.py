@@ -61,4 +61,4 @@ def pods(api: "Api", ctx: click.Context) -> Iterable[str]:
     from core.kube.pods import PODS
 
     listed = api.list(PODS, namespace=ctx.params.get("namespace") or api.namespace)
-    return (pod.metadata.name for pod in listed if pod.spec.demand)
+    return (pod.metadata.name for pod in listed if pod.asks_for_devices)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 
 from cli.inventory.devices import DeviceRow, list_devices
+from cli.inventory.drivers import other_drivers_devices
 from cli.inventory.pools import require_node
 from cli.inventory.snapshot import Snapshot
 from core.apis.nodedevices import NODE_DEVICES, NodeDevices
@@ -19,10 +20,12 @@ def to_quarantine(snapshot: Snapshot, name: str, node: str | None) -> list[Devic
     rows = list_devices(snapshot, _nodes(snapshot, node))
     named = _named(rows, name)
     if not named:
+        if other := _named([row for row in other_drivers_devices(snapshot) if node in (None, row.node)], name):
+            raise UserError(f"{name} belongs to the DRA driver {other[0].pool}: use that driver's tools, or a taint")
         meant = nearest(name, (row.id for row in rows))
         fix = f"did you mean {meant}?" if meant else "see `devwarden devices`"
         raise UserError(f"there is no device {name}{f' on {node}' if node else ''}: {fix}")
-    ours = [row for row in named if not ((pool := snapshot.catalog.find(row.resource)) and pool.spec.external)]
+    ours = [row for row in named if not row.external]
     if not ours:
         raise UserError(
             f"{name} is in the external pool {named[0].pool}, whose plugin would go on offering it: "

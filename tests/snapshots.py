@@ -1,5 +1,8 @@
 """Whole clusters for the tests of the commands that look at one, with each node as its agent would report it."""
 
+import msgspec
+
+from cli.inventory.pods import PodDetails
 from cli.inventory.snapshot import Snapshot
 from tests import builders
 
@@ -39,5 +42,13 @@ def cluster(offerings, *, pools=None, pods=(), down=(), nodes=None):
         {name: builders.report(name, *resources) for name, resources in offerings.items()},
         built,
         parts + [part("plugin", name) for name in offerings if name not in down],
-        list(pods),
+        [msgspec.convert(msgspec.to_builtins(pod), PodDetails) for pod in pods],
     )
+
+
+def overlapping():
+    """The pool `gpu` has two cards, and `big` has the one of them that is held."""
+    every = offering(device("large", "app", unit="large"), device("small"))
+    withheld = device("large", unit="large", withheld=True, reason="withheld: default/app holds it through gpu")
+    big = offering(withheld, resource="devwarden.io/big", healthy=0, withheld=1)
+    return cluster({"node-a": [every, big]}, pools=[builders.device_pool("gpu"), builders.device_pool("big")])

@@ -23,7 +23,7 @@ from cli import completion, options
     type=click.Choice(["table", "wide", "json", "yaml"]),
     default="table",
     show_default=True,
-    help="wide adds NUMA node, files with mode and owner, and attributes.",
+    help="wide adds the API, NUMA node, files with mode and owner, and attributes.",
 )
 @options.cluster
 def command(
@@ -31,8 +31,8 @@ def command(
 ) -> None:
     """List devices, with their health and holders.
 
-    RESOURCE is a resource, an alias or a pool's name. AGE is the time in the present health. A health that ends in
-    ? was reported by an agent that has stopped reporting.
+    RESOURCE is a resource, an alias, or the name of a pool or of another DRA driver. AGE is the time in the present
+    health. A health that ends in ? may be out of date, as when the agent has stopped reporting.
 
     \b
     Examples:
@@ -41,15 +41,15 @@ def command(
     """
     from cli.devices import table, watching
     from cli.inventory import reading
-    from cli.inventory.devices import Filter
-    from cli.inventory.pools import named_pool, require_node
+    from cli.inventory.filtering import Filter
+    from cli.inventory.pools import named_resource, require_node
     from cli.inventory.snapshot import Snapshot
     from cli.output import print_data, warn
     from core.kube.client import Api
 
     def wanted(snapshot: Snapshot) -> Filter:
         require_node(snapshot, criteria["node"])
-        return Filter(named_pool(snapshot, resource).resource if resource else None, **criteria)
+        return Filter(named_resource(snapshot, resource) if resource else None, **criteria)
 
     api = Api.connect(kubeconfig, context)
     if watch:

@@ -9,7 +9,7 @@ from core.errors import UserError
 @click.command("uninstall")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="List what is held, and change nothing.")
-@click.option("--force", is_flag=True, help="Carry on even if a node cannot be restored.")
+@click.option("--force", is_flag=True, help="Carry on even if a node cannot be restored, or a pod does not end.")
 @click.option(
     "--timeout", type=click.IntRange(min=0), default=90, show_default=True, metavar="SECONDS", help="For each wait."
 )
@@ -20,7 +20,8 @@ def command(
 ) -> None:
     """Let the agents restore the nodes, then remove devwarden and every pool.
 
-    Running pods keep their devices, with the drivers and power settings that those have.
+    Pods that hold a device of a DRA pool are deleted. The others keep their devices, with the drivers and power
+    settings that those have.
 
     \b
     Example:
@@ -41,6 +42,8 @@ def command(
             raise UserError("this removes devwarden and every pool: add --yes")
         click.confirm("Remove devwarden and every pool?", abort=True)
     removal.stop_admission()
+    removal.remove_pools()
+    removal.end_claim_holders()
     removal.restore_nodes()
     removal.stop_parts()
     removal.release_waiting_pods()

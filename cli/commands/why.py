@@ -6,8 +6,10 @@ from cli import completion, options
 from core.errors import UserError
 
 if TYPE_CHECKING:
+    from cli.inventory.snapshot import Snapshot
+    from cli.why.advice import Finding
     from cli.why.explanation import Explanation
-    from cli.why.findings import Finding
+    from core.kube.client import Api
 
 _GROUPS_SHOWN = 20
 
@@ -20,39 +22,50 @@ _GROUPS_SHOWN = 20
 def command(pod: str, namespace: str | None, output: str, kubeconfig: str | None, context: str | None) -> None:
     """Say why a pod waits for its devices, and what to do.
 
-    For a pod that has a node, say what it holds and what is wrong with that.
+    For a pod that has a node, say what it holds and what is wrong with that. POD may also be a workload, such as
+    deploy/NAME, job/NAME or vm/NAME, whose pod in most trouble is then explained.
 
     \b
-    Example:
+    Examples:
       devwarden why zigbee2mqtt-0 -n home
+      devwarden why deploy/frigate
     """
-    import time
-
     from cli.inventory import reading
     from cli.output import print_data, warn
-    from cli.why.explanation import explain
-    from cli.why.findings import POD_DETAILS
     from core.apis.validation import DOMAIN
     from core.kube.client import Api
-    from core.text.phrases import some
 
     api = Api.connect(kubeconfig, context)
-    name, namespace = pod.removeprefix("pod/").removeprefix("pods/"), namespace or api.namespace
+    (kind, _, name), namespace = pod.rpartition("/"), namespace or api.namespace
     if not (DOMAIN.fullmatch(name) and DOMAIN.fullmatch(namespace)):
         raise UserError(f"there can be no pod {pod!r} in {namespace!r}: give its name, and its namespace with -n")
     snapshot = reading.read(api)
     for warning in snapshot.warnings:
         warn(warning)
-    if not (subject := api.get(POD_DETAILS, f"{namespace}/{name}")):
-        waiting = some(found.metadata.key for found in snapshot.pods_on(""))
-        raise UserError(
-            f"there is no pod {name} in {namespace}: " + (f"these wait: {waiting}" if waiting else "try -n")
-        )
-    explanation = explain(subject, snapshot, time.time())
+    explanation = _explain(api, snapshot, kind, name, namespace)
     if output == "table":
         _print(explanation)
     else:
         print_data(explanation, output)
+
+
+def _explain(api: "Api", snapshot: "Snapshot", kind: str, name: str, namespace: str) -> "Explanation":
+    import time
+
+    from cli.inventory.pods import POD_DETAILS
+    from cli.why.explanation import explain
+    from cli.why.related import related_to
+    from cli.why.workloads import explain_workload
+    from core.text.phrases import some
+
+    if kind not in ("", "po", "pod", "pods"):
+        return explain_workload(api, snapshot, kind, f"{namespace}/{name}", time.time())
+    if not (pod := api.get(POD_DETAILS, f"{namespace}/{name}")):
+        waiting = some(found.metadata.key for found in snapshot.pods_on(""))
+        raise UserError(
+            f"there is no pod {name} in {namespace}: " + (f"these wait: {waiting}" if waiting else "try -n")
+        )
+    return explain(pod, snapshot, time.time(), related_to(api, pod))
 
 
 def _print(explanation: "Explanation") -> None:
@@ -60,7 +73,8 @@ def _print(explanation: "Explanation") -> None:
     from cli.output import print_line
     from core.text.phrases import counted, some
 
-    print_line((explanation.pod, "bold"), f" {explanation.summary}.")
+    owner = f", of {explanation.workload}," if explanation.pod and explanation.workload else ""
+    print_line((explanation.pod or explanation.workload, "bold"), f"{owner} {explanation.summary}.")
     if explanation.findings:
         print_line()
         _print_findings(explanation.findings)

@@ -8,7 +8,8 @@ import click
 import msgspec
 
 from cli.devices.table import cells, headings
-from cli.inventory.devices import DeviceRow, Filter
+from cli.inventory.devices import DeviceRow
+from cli.inventory.filtering import Filter
 from cli.inventory.reading import Live
 from cli.inventory.snapshot import Snapshot
 from cli.output import Cell, print_data, print_table, warn

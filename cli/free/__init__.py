@@ -1,1 +1,1 @@
-"""What `devwarden free` prints. The counts come from `cli.inventory`."""
+"""What `devwarden free` prints and answers. The counts come from `cli.inventory`."""

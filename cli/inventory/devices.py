@@ -1,12 +1,15 @@
 """Each device with its holders. These structs are the JSON of `devwarden devices`, so every field is always written."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
 
 from cli.inventory.snapshot import Snapshot
+from core.apis.devicepool import KubeletApi
 from core.apis.nodedevices import DeviceReport, Health, Holder, ResourceReport
 from core.kube.meta import Struct
+
+# Stands in a table for the empty node of another driver's device that is on the network.
+SEVERAL_NODES = "(several)"
 
 
 class HolderRow(Struct, frozen=True):
@@ -17,11 +20,18 @@ class HolderRow(Struct, frozen=True):
     shares: int
     state: Literal["Holding", "AtRisk", "Lost"]
     reason: str
+    claim: str
+    """The ResourceClaim through which another driver's device is held."""
+    unprepared: bool
+    """Its claim is allocated, and the kubelet has yet to have it prepared."""
+    repaired: str
+    """When its container was last started again with the device's new files."""
 
     def __str__(self) -> str:
-        notes = ("VM" if self.virtual_machine else "", {"AtRisk": "at risk", "Lost": "lost"}.get(self.state, ""))
-        note = ", ".join(filter(None, notes))
-        return f"{self.namespace}/{self.virtual_machine or self.pod}" + (note and f" ({note})")
+        kind = "VM" if self.virtual_machine else "" if self.pod else "claim"
+        trouble = {"AtRisk": "at risk", "Lost": "lost"}.get(self.state, "starting" if self.unprepared else "")
+        note = ", ".join(filter(None, (kind, trouble)))
+        return f"{self.namespace}/{self.virtual_machine or self.pod or self.claim}" + (note and f" ({note})")
 
 
 class PathRow(Struct, frozen=True):
@@ -36,7 +46,14 @@ class DeviceRow(Struct, frozen=True):
     node: str
     pool: str
     resource: str
+    """For another DRA driver's device, this and `pool` are the driver's name."""
+    api: KubeletApi
+    external: bool
     health: Health
+    withheld: bool
+    """It works, and is held through another pool."""
+    unit: str
+    """Set if another pool offers it too. A node's entries with the same value are one device."""
     reason: str
     since: str
     stale: str
@@ -53,53 +70,39 @@ class DeviceRow(Struct, frozen=True):
         return self.node, self.resource, self.id
 
 
-@dataclass(frozen=True)
-class Filter:
-    """Every field that is given must match."""
-
-    resource: str | None = None
-    node: str | None = None
-    namespace: str | None = None
-    health: tuple[str, ...] = ()
-    held: bool | None = None
-
-    def apply(self, snapshot: Snapshot) -> list[DeviceRow]:
-        names = [name for name in snapshot.reports if self.node in (None, name)]
-        return [
-            row
-            for row in list_devices(snapshot, names)
-            if self.resource in (None, row.resource)
-            and (not self.health or row.health in self.health)
-            and self.held in (None, bool(row.holders))
-            and self.namespace in (None, *(holder.namespace for holder in row.holders))
-        ]
-
-
 def list_devices(snapshot: Snapshot, nodes: Iterable[str]) -> list[DeviceRow]:
+    """Those that the agents report."""
     rows: list[DeviceRow] = []
     for node in nodes:
         stale = snapshot.stale_report_reason(node)
         for report in snapshot.reports[node].status.resources:
-            rows += (_row(node, report, device, stale) for device in report.devices)
+            pool = snapshot.catalog.find(report.resource)
+            rows += (_row(node, report, device, stale, bool(pool and pool.spec.external)) for device in report.devices)
     return rows
 
 
-def _row(node: str, report: ResourceReport, device: DeviceReport, stale: str) -> DeviceRow:
+def _row(node: str, report: ResourceReport, device: DeviceReport, stale: str, external: bool) -> DeviceRow:
+    used = sum(holder.shares for holder in device.holders)
     return DeviceRow(
-        device.id,
-        node,
-        report.pool,
-        report.resource,
-        device.health,
-        device.reason,
-        device.since,
-        stale,
-        device.shares,
-        sum(holder.shares for holder in device.holders),
-        device.numa_node,
-        device.attributes,
-        [PathRow(path.host, path.container, path.mode, path.owner) for path in device.paths],
-        [_holder(holder) for holder in device.holders],
+        id=device.id,
+        node=node,
+        pool=report.pool,
+        resource=report.resource,
+        api=report.api,
+        external=external,
+        health=device.health,
+        withheld=device.withheld,
+        unit=device.unit,
+        reason=device.reason,
+        since=device.since,
+        stale=stale,
+        shares=device.shares,
+        # Several containers may use one claim.
+        used=min(used, device.shares) if report.api == "DRA" else used,
+        numa_node=device.numa_node,
+        attributes=device.attributes,
+        paths=[PathRow(path.host, path.container, path.mode, path.owner) for path in device.paths],
+        holders=[_holder(holder) for holder in device.holders],
     )
 
 
@@ -112,4 +115,7 @@ def _holder(holder: Holder) -> HolderRow:
         holder.shares,
         "Lost" if holder.lost else "AtRisk" if holder.at_risk else "Holding",
         holder.lost.reason if holder.lost else "",
+        claim="",
+        unprepared=holder.unprepared,
+        repaired=holder.repaired.time if holder.repaired else "",
     )

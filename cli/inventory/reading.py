@@ -10,16 +10,18 @@ from typing import Any
 
 import msgspec
 
+from cli.inventory.pods import POD_DETAILS
 from cli.inventory.snapshot import Snapshot
 from core.apis.devicepool import DEVICE_POOLS
 from core.apis.nodedevices import NODE_DEVICES
 from core.apis.power import POWER_CONFIGS, POWER_PROFILES
 from core.catalog.pools import Catalog
 from core.errors import UserError
+from core.kube import resource_api
 from core.kube.cache import Caches
 from core.kube.client import Api, ApiError, Page
 from core.kube.events import EVENT_SOURCE, EVENTS, Event
-from core.kube.meta import Kind
+from core.kube.meta import Kind, T
 from core.kube.nodes import NODES
 from core.kube.pods import PODS
 from core.names import NAMESPACE, PARTS_SELECTOR
@@ -28,8 +30,8 @@ from core.names import NAMESPACE, PARTS_SELECTOR
 @dataclass(frozen=True)
 class Source:
     kind: Kind[Any]
-    gap: str = ""
-    """What to tell a user who may not list it. Without this, it is indispensable."""
+    gap: str | None = None
+    """What to tell a user who may not list it, if anything. With None, it is indispensable."""
     namespace: str = ""
     labels: str = ""
     fields: str = ""
@@ -48,13 +50,18 @@ _PARTS = Source(
     labels=PARTS_SELECTOR,
 )
 _PODS = Source(
-    PODS,
+    POD_DETAILS,
     "you may not list pods in all namespaces, so a pod counts only once its kubelet has admitted it",
     fields="status.phase!=Succeeded,status.phase!=Failed",
-    keep=lambda pod: bool(pod.spec.demand),
+    keep=lambda pod: pod.asks_for_devices,
 )
-_EVENTS = Source(EVENTS, "you may not list events in all namespaces", fields=f"source={EVENT_SOURCE}")
+_EVENTS = Source(EVENTS, "", fields=f"source={EVENT_SOURCE}")
+_NO_DRIVERS = "you may not list both resourceslices and resourceclaims, so other DRA drivers' devices are left out"
+_SLICES = Source(resource_api.RESOURCE_SLICES, _NO_DRIVERS)
+_CLAIMS = Source(resource_api.RESOURCE_CLAIMS, _NO_DRIVERS)
+_CLASSES = Source(resource_api.DEVICE_CLASSES, "")
 _DEVICE_SOURCES = (_POOLS, _CONFIGS, _PROFILES, _REPORTS, _NODES, _PARTS)
+_DRA_SOURCES = (_SLICES, _CLAIMS, _CLASSES)
 
 
 def read(api: Api, *, pods: bool = True) -> Snapshot:
@@ -66,9 +73,19 @@ def read(api: Api, *, pods: bool = True) -> Snapshot:
             return list(filter(source.keep, found))
         return None
 
-    sources = (*_DEVICE_SOURCES, _PODS) if pods else _DEVICE_SOURCES
+    sources = _sources(api) + ((_PODS,) if pods else ())
     with ThreadPoolExecutor(len(sources)) as threads:
         return _snapshot(dict(zip(sources, threads.map(fetch, sources), strict=True)))
+
+
+def if_allowed(api: Api, kind: Kind[T], *, namespace: str = "", fields: str = "") -> list[T] | None:
+    """None if the user may not list them, and empty if the cluster does not have the kind."""
+    try:
+        return api.list(kind, namespace=namespace, fields=fields)
+    except ApiError as error:
+        if error.code not in (403, 404):
+            raise
+        return None if error.code == 403 else []
 
 
 class Live:
@@ -78,7 +95,7 @@ class Live:
         # `fresh` tells of an outage once; the caches would log it at every attempt.
         logging.getLogger("core.kube.cache").setLevel(logging.ERROR)
         self._api, self._caches, self._changed = api, Caches(), threading.Event()
-        self._sources = (*_DEVICE_SOURCES, _PODS, _EVENTS) if everything else _DEVICE_SOURCES
+        self._sources = _sources(api) + ((_PODS, _EVENTS) if everything else ())
         self._watched = {
             s: self._caches.watch(s.kind, namespace=s.namespace, labels=s.labels, fields=s.fields, keep=s.keep)
             for s in self._sources
@@ -108,8 +125,21 @@ class Live:
         self._changed.clear()
         return _snapshot({s: self._watched[s].values() if s in self._watched else None for s in self._sources})
 
-    def events(self) -> list[Event]:
-        return self._watched[_EVENTS].values() if _EVENTS in self._watched else []
+    def events(self) -> list[Event] | None:
+        return self._watched[_EVENTS].values() if _EVENTS in self._watched else None
+
+
+def _sources(api: Api) -> tuple[Source, ...]:
+    """The server checks rights before it looks for a kind, so a refused list would not show that DRA is absent."""
+    try:
+        api.request("GET", f"/apis/{resource_api.API_VERSION}")
+    except ApiError as error:
+        # Any other trouble is met again by the lists, which explain it.
+        if error.code == 0:
+            raise
+        if error.code == 404:
+            return _DEVICE_SOURCES
+    return _DEVICE_SOURCES + _DRA_SOURCES
 
 
 def _may_watch(api: Api, source: Source) -> bool:
@@ -133,19 +163,25 @@ def _unless_forbidden(source: Source) -> Iterator[None]:
             raise UserError("devwarden is not installed in this cluster: see `devwarden manifests --help`") from error
         if error.code == 401:
             raise UserError("the API server does not accept your credentials: log in again") from error
-        if error.code != 403 or not source.gap:
+        if error.code != 403 or source.gap is None:
             raise
 
 
 def _snapshot(found: Mapping[Source, list[Any] | None]) -> Snapshot:
-    def by_name(source: Source) -> dict[str, Any]:
-        return {item.metadata.name: item for item in sorted(found[source] or (), key=lambda item: item.metadata.name)}
+    def by_key(source: Source) -> dict[str, Any] | None:
+        objects = found.get(source)
+        return None if objects is None else dict(sorted((each.metadata.key, each) for each in objects))
 
+    gaps = (source.gap for source, objects in found.items() if objects is None and source.gap)
     return Snapshot(
-        Catalog.of(found[_POOLS] or (), found[_CONFIGS] or (), found[_PROFILES] or ()),
-        by_name(_REPORTS),
-        None if found[_NODES] is None else by_name(_NODES),
-        found[_PARTS],
-        found.get(_PODS),
-        [source.gap for source, objects in found.items() if objects is None],
+        catalog=Catalog.of(found[_POOLS] or (), found[_CONFIGS] or (), found[_PROFILES] or ()),
+        reports=by_key(_REPORTS) or {},
+        nodes=by_key(_NODES),
+        parts=found[_PARTS],
+        pods=found.get(_PODS),
+        gaps=list(dict.fromkeys(gaps)),
+        serves_dra=_SLICES in found,
+        slices=found.get(_SLICES),
+        claims=by_key(_CLAIMS),
+        classes=by_key(_CLASSES),
     )

@@ -1,4 +1,4 @@
-"""The steps, each of which can be run again. None touches a pod that has a node."""
+"""The steps, each of which can be run again. Of the pods that have a node, they end only those with our claims."""
 
 import time
 from collections.abc import Callable, Sized
@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from certs import bundle, secret
 from cli.output import print_line, print_table, warn
+from cli.uninstall import claims
 from cli.uninstall.holdings import changes, held
 from cli.uninstall.objects import delete_all, listed, shipped
 from controller.leader_election import LEASES
@@ -46,6 +47,8 @@ class Removal:
         for node, kept in changes(reports, self._catalog, in_use=True).items():
             for change in kept:
                 print_line(f"In use, so left until {node} reboots: {change}.")
+        for pod in claims.holders(self._api):
+            print_line(f"To be deleted, since it could not end without devwarden's DRA driver: {pod.metadata.key}.")
 
     def refuse_a_helm_release(self) -> None:
         agents = self._api.get(_DAEMON_SETS, f"{NAMESPACE}/devwarden-plugin")
@@ -75,18 +78,37 @@ class Removal:
             self._api.delete(kind, bundle.CONFIGURATION)
         print_line("Removed the webhooks.")
 
-    def restore_nodes(self) -> None:
+    def remove_pools(self) -> None:
         """The PowerConfig stays for now: without it the agents would also reset the CPUs of running pods."""
         delete_all(self._api, DEVICE_POOLS)
         for profile in self._catalog.power.profiles.values() if self._catalog.power else ():
             if profile.spec.shared:
                 self._api.delete(POWER_PROFILES, profile.source)
+        claims.remove_classes(self._api)
         print_line("Removed the pools. Waiting for the agents to restore the nodes.")
+
+    def end_claim_holders(self) -> None:
+        """A kubelet lets such a pod end only once the agent has unprepared its claim.
+
+        They are not evicted: no replacement can run, so a disruption budget would never allow it.
+        """
+        ended: set[str] = set()
+
+        def remaining() -> list[str]:
+            pods = claims.holders(self._api)
+            for metadata in (pod.metadata for pod in pods if not pod.metadata.deletion_timestamp):
+                if self._api.delete(PODS, metadata.key, uid=metadata.uid):
+                    ended.add(metadata.uid)
+            return [pod.metadata.key for pod in pods]
+
+        if left := self._wait_for_none(remaining):
+            self._stop_unless_forced(f"the pods {some(left)} have not ended", "see to their nodes and agents")
+        if ended:
+            print_line(f"Deleted {counted(len(ended), 'pod')} of DRA pools.")
+
+    def restore_nodes(self) -> None:
         if left := self._wait_for_none(lambda: changes(listed(self._api, NODE_DEVICES), self._catalog, in_use=False)):
-            problem = f"the agents have not put back {_by_node(left)}"
-            if not self._force:
-                raise UserError(f"{problem}: read their logs, then run this again, or add --force")
-            warn(problem)
+            self._stop_unless_forced(f"the agents have not put back {_by_node(left)}", "read their logs")
 
     def stop_parts(self) -> None:
         for kind, key in shipped():
@@ -116,6 +138,7 @@ class Removal:
         """What the parts and the administrator made, and so no manifest of ours names."""
         for kind in (POWER_PROFILES, POWER_CONFIGS, NODE_DEVICES):
             delete_all(self._api, kind)
+        claims.remove_records(self._api)
         self._api.delete(secret.SECRETS, f"{NAMESPACE}/{secret.NAME}")
         for part in ("controller", "scheduler"):
             self._api.delete(LEASES, f"{NAMESPACE}/devwarden-{part}")
@@ -128,6 +151,11 @@ class Removal:
         if self._wait_for_none(lambda: self._api.list(_NAMESPACES, fields=f"metadata.name={NAMESPACE}")):
             warn(f"the namespace is still being deleted: see `kubectl describe namespace {NAMESPACE}`")
         print_line("Removed the namespace, the roles and the CRDs.")
+
+    def _stop_unless_forced(self, problem: str, fix: str) -> None:
+        if not self._force:
+            raise UserError(f"{problem}: {fix}, then run this again, or add --force")
+        warn(problem)
 
     def _waiting(self) -> list[Pod]:
         pods = self._api.list(PODS, fields=f"spec.schedulerName={SCHEDULER},spec.nodeName=")

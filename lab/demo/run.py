@@ -5,7 +5,7 @@ import os
 from core.errors import UserError
 from lab.cluster import prerequisites
 from lab.commands import LabError
-from lab.demo import devices, power
+from lab.demo import devices, dra, power, repair
 from lab.demo.environment import LabEnvironment
 from lab.demo.own_cluster import installed_in
 from lab.demo.simulated import SIMULATED, simulation
@@ -32,11 +32,13 @@ def main() -> int:
 def _real(transcript: Transcript) -> None:
     with new_site() as site, site.cluster.network():
         with step("installing devwarden"):
-            site.install(("fake-root", "power"))
+            site.install(("fake-root", "power", "repair"))
         transcript.section("A real two-node Kubernetes runs devwarden, from the shipped manifests and image")
         transcript.tell("Only the hardware is made up: each node has a generated /dev and /sys.")
         transcript.show(site.cluster.kubectl("get", "pods", "--namespace=devwarden-system").stdout)
-        devices.demonstrate(LabEnvironment(site), transcript)
+        environment = LabEnvironment(site)
+        repair.demonstrate(site, transcript, devices.demonstrate(environment, transcript))
+        dra.demonstrate(environment, transcript)
         power.demonstrate(site, transcript)
 
 
@@ -51,6 +53,6 @@ def _on_own_cluster(transcript: Transcript, context: str) -> None:
 def _simulated(transcript: Transcript, obstacle: str) -> None:
     transcript.section("The real nodes cannot run here")
     transcript.tell(f"{obstacle[0].upper()}{obstacle[1:]}.")
-    transcript.tell(f"{SIMULATED} Pinning CPUs needs a container runtime, and is left out.")
+    transcript.tell(f"{SIMULATED} Repair, DRA and pinning need a container runtime, and are left out.")
     with simulation() as environment:
         devices.demonstrate(environment, transcript)

@@ -1,34 +1,26 @@
 // Keeps the page in step with the feed. Only what has changed is redrawn, so focus and selected text stay put.
 
+import { follow } from "./feed.js";
+import * as filters from "./filter.js";
 import * as views from "./views.js";
 
-// The search and the filters cover every node; the document holds only so many.
+// The search and the filters cover everything; the document holds only so much.
 const NODES_PER_PAGE = 120;
+const WAITING_SHOWN = 3;
+const NO_POOLS = "There is no DevicePool yet. `devwarden check --node NAME` proposes one for each device of a node: " +
+  "apply it, and it appears here.";
 
 const $ = (id) => document.getElementById(id);
-const cards = new Map();
-const filter = { text: "", resource: null, states: new Set() };
 const drawn = new Map();
 const painted = new WeakMap();
-let board = { warnings: [], pools: [], events: [] };
+let board = null;
+let filter = filters.fromUrl();
 let limit = NODES_PER_PAGE;
-let selected = null;
 
-function receive(message) {
-  board = JSON.parse(message.data);
-  if (message.type === "board") cards.clear();
-  for (const [name, card] of Object.entries(board.nodes)) {
-    if (card) cards.set(name, card);
-    else cards.delete(name);
-  }
-  if (!board.pools.some((pool) => pool.resource === filter.resource)) filter.resource = null;
-  showConnection(board.fresh);
+function receive(latest) {
+  board = latest;
+  if (!board.pools.some(({ counts }) => counts.resource === filter.resource)) filter.resource = null;
   draw();
-}
-
-function showConnection(live) {
-  $("connection").className = live ? "live" : "";
-  paint("connection", live, () => [live ? "Live" : "Out of date: reconnecting"]);
 }
 
 function paint(id, data, make) {
@@ -37,39 +29,54 @@ function paint(id, data, make) {
   painted.set($(id), signature);
 }
 
-const note = (tag, text) => [views.element(tag, { class: "muted" }, text)];
+const note = (tag, text) => [views.element(tag, { class: "muted" }, views.prose(text))];
 const byKey = (key) => document.querySelector(`[data-key="${CSS.escape(key)}"]`);
 
 function draw() {
+  if (!board) return;
   const focused = document.activeElement.dataset.key;
-  const { warnings, pools, events } = board;
-  const devices = pools.reduce((sum, pool) => sum + pool.devices, 0);
-  $("totals").textContent = `${views.counted(devices, "device")} on ${views.counted(cards.size, "node")}`;
-  paint("warnings", warnings, () => warnings.map((text) => views.element("li", {}, text)));
-  paint("pools", [pools, filter.resource], () =>
-    pools.length
-      ? pools.map((pool) => views.poolCard(pool, pool.resource === filter.resource))
-      : note("p", "There is no DevicePool yet."));
-  paint("events", events, () => (events.length ? events.map(views.eventItem) : note("li", "Nothing lately.")));
-  drawNodes();
+  const { fresh, staleSince, warnings, pools, refused } = board;
+  const matches = filters.searcher(filter.text);
+  $("connection").className = fresh ? "live" : "";
+  paint("connection", [fresh, staleSince], () => views.connection(board));
+  const nodes = board.nodes.size - board.nodes.has("");
+  $("totals").textContent = `${views.counted(board.devices, "device")} on ${views.counted(nodes, "node")}`;
+  paint("warnings", warnings, () => warnings.map((text) => views.element("li", {}, views.prose(text))));
+  paint("pools", [pools, refused, filter.resource], () => {
+    const cards = pools.map((pool) => views.poolCard(pool, pool.counts.resource === filter.resource));
+    return pools.length || refused.length ? [...cards, ...refused.map(views.refusedCard)] : note("p", NO_POOLS);
+  });
+  drawWaiting(matches);
+  drawEvents(matches);
+  drawNodes(matches);
   drawSelection();
   if (focused) byKey(focused)?.focus({ preventScroll: true });
 }
 
-function searchText({ id, node, pool, reason, holders, attributes }) {
-  return [id, node, pool, reason, ...holders.map(views.holderName), ...Object.values(attributes)].join("\n");
+function drawWaiting(matches) {
+  const found = board.waiting.filter((group) =>
+    (!filter.resource || group.resources.includes(filter.resource)) && matches(() => filters.waitingTexts(group)));
+  const rest = found.slice(WAITING_SHOWN).reduce((sum, group) => sum + group.pods.length, 0);
+  $("waiting").parentElement.hidden = !found.length;
+  paint("waiting", [found.slice(0, WAITING_SHOWN), rest], () => [
+    ...found.slice(0, WAITING_SHOWN).map(views.waitingItem),
+    ...(rest ? note("li", `${views.counted(rest, "more pod")}: search for one by its name.`) : []),
+  ]);
 }
 
-function sought({ device }) {
-  if (filter.resource && device.resource !== filter.resource) return false;
-  return !filter.text || searchText(device).toLowerCase().includes(filter.text);
+function drawEvents(matches) {
+  const found = board.events?.filter((event) => matches(() => filters.eventTexts(event)));
+  const none = !found ? "You may not list events in all namespaces." : filter.text ? "None matches." : "Nothing lately.";
+  paint("events", [found, none], () => (found?.length ? found.map(views.eventItem) : note("li", none)));
 }
 
-function drawNodes() {
+function drawNodes(matches) {
   const tally = {};
   const matching = [];
-  for (const name of [...cards.keys()].sort(new Intl.Collator("en", { numeric: true }).compare)) {
-    const found = cards.get(name).tiles.filter(sought);
+  for (const name of [...board.nodes.keys()].sort(new Intl.Collator("en", { numeric: true }).compare)) {
+    const card = board.nodes.get(name);
+    const found = card.tiles.filter((tile) =>
+      (!filter.resource || tile.device.resource === filter.resource) && matches(() => filters.tileTexts(tile, card)));
     for (const { state } of found) tally[state] = (tally[state] ?? 0) + 1;
     const tiles = found.filter(({ state }) => !filter.states.size || filter.states.has(state));
     if (tiles.length) matching.push([name, tiles]);
@@ -83,12 +90,12 @@ function drawNodes() {
   place(new Map(matching.slice(0, limit)));
   $("more").hidden = matching.length <= limit;
   $("shown").textContent = matching.length > limit ? `${limit} of ${views.counted(matching.length, "node")}` : "";
-  if (!matching.length) $("shown").textContent = cards.size ? "No device matches." : "No node has a device.";
+  if (!matching.length) $("shown").textContent = board.nodes.size ? "No device matches." : "No node has a device.";
 }
 
 function place(wanted) {
   for (const [name, { card, view }] of drawn) {
-    if (wanted.has(name) && card === cards.get(name)) continue;
+    if (wanted.has(name) && card === board.nodes.get(name)) continue;
     view.remove();
     drawn.delete(name);
   }
@@ -97,7 +104,7 @@ function place(wanted) {
     if (drawn.has(name)) {
       next = next.nextSibling;
     } else {
-      const card = cards.get(name);
+      const card = board.nodes.get(name);
       drawn.set(name, { card, view: $("nodes").insertBefore(views.nodeCard(name, card, tiles), next) });
     }
   }
@@ -105,6 +112,7 @@ function place(wanted) {
 
 // The grid is one stop for the Tab key: the selected device, or else the first.
 function drawSelection() {
+  const { selected } = filter;
   for (const tile of $("nodes").querySelectorAll('[tabindex="0"]')) {
     tile.tabIndex = -1;
     tile.setAttribute("aria-pressed", false);
@@ -113,15 +121,26 @@ function drawSelection() {
   button?.setAttribute("aria-pressed", true);
   (button ?? $("nodes").querySelector(".tile"))?.setAttribute("tabindex", 0);
 
-  const card = selected && cards.get(JSON.parse(selected)[0]);
+  const [node, , id] = JSON.parse(selected) ?? [];
+  const card = board.nodes.get(node);
   const tile = card?.tiles.find(({ device }) => views.keyOf(device) === selected);
-  const hint = selected ? "The device has left its node." : "Select a device to see its holders and health.";
-  paint("details", [tile, card?.reason, hint], () => (tile ? views.details(tile, card) : note("p", hint)));
+  const hint = selected && !tile ? whereabouts(id, node) : "Select a device to see its holders and health.";
+  $("device").classList.toggle("selected", Boolean(selected));
+  paint("details", [tile, card?.reason, hint], () =>
+    tile ? views.details(tile, card) : [views.element("p", { class: "muted" }, hint)]);
+}
+
+// An id that is made from a port or an address may be on many nodes, and then says nothing.
+function whereabouts(id, node) {
+  const found = [...board.nodes].filter(([, card]) => card.tiles.some(({ device }) => device.id === id));
+  const elsewhere = found.length === 1 && found[0][0] !== node ? ` ${views.nodeName(found[0][0])} has one with this id.` : "";
+  return `${id} has left ${views.nodeName(node)}.${elsewhere}`;
 }
 
 function select(key) {
-  selected = key;
-  drawSelection();
+  filter.selected = key;
+  filters.toUrl(filter, { step: false });
+  if (board) drawSelection();
 }
 
 function refilter() {
@@ -130,17 +149,30 @@ function refilter() {
   draw();
 }
 
+// The nearest tile in the next row of this card, or else of the card that is above or below it on the screen.
+function vertical(tile, direction) {
+  const own = tile.closest(".node");
+  const column = [...$("nodes").children].filter((card) => card.offsetLeft === own.offsetLeft);
+  const from = tile.getBoundingClientRect();
+  const candidates = [own, column[column.indexOf(own) + direction]]
+    .flatMap((card) => [...(card?.querySelectorAll(".tile") ?? [])])
+    .map((other) => {
+      const { x, y } = other.getBoundingClientRect();
+      return { other, rows: (y - from.y) * direction, aside: Math.abs(x - from.x) };
+    });
+  return candidates.filter(({ rows }) => rows > 0).sort((a, b) => a.rows - b.rows || a.aside - b.aside)[0]?.other;
+}
+
 function neighbour(tile, key) {
   const tiles = [...$("nodes").querySelectorAll(".tile")];
-  const node = tile.closest(".node");
   return {
-    ArrowLeft: tiles[tiles.indexOf(tile) - 1],
-    ArrowRight: tiles[tiles.indexOf(tile) + 1],
-    ArrowUp: node.previousSibling?.querySelector(".tile"),
-    ArrowDown: node.nextSibling?.querySelector(".tile"),
-    Home: tiles[0],
-    End: tiles.at(-1),
-  }[key];
+    ArrowLeft: () => tiles[tiles.indexOf(tile) - 1],
+    ArrowRight: () => tiles[tiles.indexOf(tile) + 1],
+    ArrowUp: () => vertical(tile, -1),
+    ArrowDown: () => vertical(tile, 1),
+    Home: () => tiles[0],
+    End: () => tiles.at(-1),
+  }[key]?.();
 }
 
 function onButton(id, type, act) {
@@ -160,18 +192,30 @@ onButton("nodes", "keydown", (tile, event) => {
 });
 onButton("pools", "click", ({ dataset }) => {
   filter.resource = filter.resource === dataset.key ? null : dataset.key;
+  filters.toUrl(filter, { step: true });
   refilter();
 });
 onButton("states", "click", ({ dataset }) => {
   if (!filter.states.delete(dataset.state)) filter.states.add(dataset.state);
+  filters.toUrl(filter, { step: true });
   refilter();
 });
 onButton("more", "click", () => {
+  const firstNew = limit;
   limit += NODES_PER_PAGE;
   draw();
+  $("nodes").children[firstNew]?.querySelector(".tile").focus();
 });
+onButton("close", "click", () => select(null));
 $("search").addEventListener("input", ({ target }) => {
-  filter.text = target.value.trim().toLowerCase();
+  const step = !filter.text;
+  filter.text = target.value;
+  filters.toUrl(filter, { step });
+  refilter();
+});
+window.addEventListener("popstate", () => {
+  filter = filters.fromUrl();
+  $("search").value = filter.text;
   refilter();
 });
 document.addEventListener("keydown", (event) => {
@@ -185,7 +229,5 @@ setInterval(() => {
 }, 1000);
 
 $("states").append(...Object.keys(views.STATES).map(views.stateChip));
-const feed = new EventSource("feed");
-feed.addEventListener("board", receive);
-feed.addEventListener("update", receive);
-feed.addEventListener("error", () => showConnection(false));
+$("search").value = filter.text;
+follow(receive);

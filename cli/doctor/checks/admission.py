@@ -1,10 +1,11 @@
-"""The API server reaches the webhook, and the webhook rewrites a device pod. The pod is only a dry run."""
+"""The API server reaches the webhook, and the webhook rewrites a pod for each API in use. These are only dry runs."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from cli.doctor.results import CheckContext, Outcome
 from core.apis.validation import DOMAIN
+from core.catalog.pools import Pool
 from core.kube.client import ApiError
 from core.kube.pods import PODS
 from core.names import GROUP, MANAGED_RESOURCE, NAMESPACE
@@ -21,24 +22,28 @@ _UNREACHABLE = (
 def check(context: CheckContext) -> Iterator[Outcome]:
     # The webhook leaves its own namespace alone.
     namespace = "default" if context.namespace == NAMESPACE else context.namespace
-    resource = next(iter(context.snapshot.catalog.pools), None)
-    if resource is None:
+    oldest = {pool.spec.api: pool for pool in reversed(context.snapshot.catalog.pools.values())}
+    if not oldest:
         yield Outcome("skip", "the webhook is called only once there is a pool")
     elif not DOMAIN.fullmatch(namespace):
         yield Outcome("skip", f"{namespace!r} is not a namespace", "choose one with -n")
     else:
-        try:
-            pod = context.api.create(PODS, _trial(resource, namespace), dry_run=True)
-        except ApiError as error:
-            yield refusal(error)
-            return
-        if MANAGED_RESOURCE in pod.spec.containers[0].resources.limits:
-            yield Outcome(
-                "ok",
-                f"a pod that asks for {resource} is rewritten, and goes to the scheduler {pod.spec.scheduler_name}",
-            )
-        else:
-            yield Outcome("fail", f"a pod that asks for {resource} is not rewritten", _NOT_CALLED)
+        yield from (_try(context, pool, namespace) for pool in oldest.values())
+
+
+def _try(context: CheckContext, pool: Pool, namespace: str) -> Outcome:
+    asking = f"a pod that asks for {pool.resource}"
+    try:
+        spec = context.api.create(PODS, _trial(pool.resource, namespace), dry_run=True).spec
+    except ApiError as error:
+        return refusal(error)
+    if spec.resource_claims:
+        return Outcome("ok", f"{asking} is given a claim")
+    if pool.spec.uses_dra and pool.resource in context.snapshot.mapped_resources:
+        return Outcome("ok", f"{asking} is admitted, and the scheduler makes its claim")
+    if not pool.spec.uses_dra and MANAGED_RESOURCE in spec.containers[0].resources.limits:
+        return Outcome("ok", f"{asking} is rewritten, and goes to the scheduler {spec.scheduler_name}")
+    return Outcome("fail", f"{asking} is not rewritten", _NOT_CALLED)
 
 
 def refusal(error: ApiError) -> Outcome:

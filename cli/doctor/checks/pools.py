@@ -18,7 +18,7 @@ def check(context: CheckContext) -> Iterator[Outcome]:
     for (kind, name), objection in catalog.power_objections.items():
         yield Outcome("fail", f"{kind} {name}: {objection}", f"mend it with `kubectl edit {kind.lower()} {name}`")
     if not (catalog.pools or catalog.invalid):
-        yield Outcome("warn", "there is no DevicePool", "`devwarden check`, run on a node, suggests some")
+        yield Outcome("warn", "there is no DevicePool", "`devwarden check --node NAME` proposes some")
     for pool in catalog.pools.values():
         yield from _pool(pool, snapshot)
     for node, report in snapshot.reports.items():
@@ -40,7 +40,7 @@ def _pool(pool: Pool, snapshot: Snapshot) -> Iterator[Outcome]:
         yield Outcome("ok", f"{pool.name}: {devices} on {counted(len(having), 'node')}")
     elif reports:
         why = some((text for report in reports.values() for text in report.unmatched), 3)
-        advice = "start its plugin" if pool.spec.external else "`devwarden check`, run on a node, lists what is there"
+        advice = "start its plugin" if pool.spec.external else "`devwarden check --node NAME` lists what is there"
         yield Outcome("warn", f"{pool.name} matches nothing" + (why and f": {why}"), advice)
     else:
         yield Outcome("warn", f"{pool.name} is on no node", "check its nodeSelector, and the agents")

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from cli import quarantine
 from cli.devices.watching import changes
 from cli.inventory import reading
-from cli.inventory.devices import Filter
+from cli.inventory.filtering import Filter
 from cli.inventory.pools import count_pools
 from cli.main import main
 from core.apis.nodedevices import NodeDevicesSpec, Quarantine, Summary
@@ -19,7 +19,7 @@ from core.kube.client import Api
 from core.text.phrases import age
 from core.text.timestamps import unix_time
 from tests import builders
-from tests.snapshots import GPU, SINCE, cluster, device, offering
+from tests.snapshots import GPU, SINCE, cluster, device, offering, overlapping
 
 VM = {"name": "virt-launcher-win11-x", "virtualMachine": "win11", "namespace": "vms"}
 FILE = {"host": "/dev/dri/card3", "container": "/dev/dri/card3", "mode": "0660", "owner": "0:44"}
@@ -55,11 +55,11 @@ def test_free_shows_the_pool_and_each_node(run):
 
 
 def test_the_json_of_free_has_every_documented_field(run):
-    counts = {"devices": 4, "total": 4, "healthy": 4, "used": 3, "free": 1, "creatable": 2}
-    nodes = [{"node": "node-a", **counts, "reason": ""}]
-    pool = {"pool": "gpu", "resource": GPU, "external": False, **counts, "waiting": 0, "nodes": nodes}
+    counts = {"devices": 4, "total": 4, "healthy": 4, "used": 3, "withheld": 0, "free": 1, "creatable": 2}
+    nodes = [{"node": "node-a", **counts, "numaFree": {}, "reason": ""}]
+    pool = {"pool": "gpu", "resource": GPU, "api": "DevicePlugin", "external": False, **counts, "waiting": 0}
     found = json.loads(run(ONE_NODE, "free", "gpu", "--need=3", "-ojson").stdout)
-    assert found == {"pools": [pool], "need": 3, "fits": False, "warnings": []}
+    assert found == {"pools": [pool | {"nodes": nodes}], "need": 3, "fits": False, "warnings": []}
 
 
 @pytest.mark.parametrize(
@@ -95,6 +95,29 @@ def test_need_answers_by_exit_status(run, args, status, said):
 def test_free_is_what_would_be_scheduled_now(circumstances, used, free, reason):
     [pool] = count_pools(cluster({"node-a": [offering(*FOUR)]}, **circumstances))
     assert (pool.used, pool.free, pool.nodes[0].reason) == (used, free, reason)
+
+
+@pytest.mark.parametrize(
+    ("args", "fits"),
+    [
+        (["--need=8"], False),
+        (["--need=6"], True),
+        (["--need=3"], False),
+        (["--need=4", "--each=2"], True),
+        (["--need=2", "--each=4"], False),
+    ],
+)
+def test_need_keeps_to_whole_cores_and_one_numa_node(run, args, fits):
+    pool = builders.device_pool("gpu", groups=[{"cpus": {"list": "0-7", "wholeCores": True, "singleNumaNode": True}}])
+    cpus = offering(*(device(str(cpu)) for cpu in range(8)), numaFree={"0": 2, "1": 6})
+    result = run(cluster({"node-a": [cpus]}, pools=[pool]), "free", "gpu", *args)
+    assert result.exit_code == (0 if fits else 1)
+    assert "2 free on NUMA node 0, 6 free on NUMA node 1" in result.stdout
+
+
+def test_a_card_that_is_held_through_another_pool_is_neither_free_nor_idle(run):
+    assert " ".join(run(overlapping(), "free", "big").stdout.splitlines()[1].split()).endswith("(all) 1 1 1 0 1 0")
+    assert [line.split()[0] for line in run(overlapping(), "devices", "--idle").stdout.splitlines()[1:]] == ["small"]
 
 
 def test_a_user_who_may_not_see_nodes_or_pods_takes_the_controllers_word():
@@ -134,7 +157,15 @@ def test_kubectls_flags_may_come_before_the_command(run):
 def test_the_wide_table_has_the_vm_the_numa_node_and_the_files_owner(run):
     lines = [" ".join(line.split()) for line in run(ONE_NODE, "devices", "-owide").stdout.splitlines()]
     assert "1/1 vms/win11 (VM)" in lines[3]
-    assert "0/1 - 1 /dev/dri/card3 0660 0:44" in lines[4]
+    assert "0/1 - DevicePlugin 1 /dev/dri/card3 0660 0:44" in lines[4]
+
+
+@pytest.mark.parametrize(
+    ("holder", "said"),
+    [({"atRisk": True}, "still has its old files"), ({"repaired": {"reason": "", "time": SINCE}}, "repaired in place")],
+)
+def test_a_repair_is_shown_while_it_is_awaited_and_afterwards(run, holder, said):
+    assert said in run(cluster({"node-a": [offering(device("tty", {"name": "app"} | holder))]}), "devices").stdout
 
 
 @pytest.mark.parametrize("output", ["table", "wide", "json", "yaml"])

@@ -1,11 +1,11 @@
 import msgspec
 import pytest
 
+from cli.inventory.pods import PodDetails
 from cli.why.explanation import explain
-from cli.why.findings import PodDetails
 from core.text.timestamps import unix_time
 from tests import builders
-from tests.snapshots import GPU, SINCE, cluster, device, offering
+from tests.snapshots import GPU, SINCE, cluster, device, offering, overlapping
 
 NOW = unix_time(SINCE) + 300
 TRIED = {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False", "message": "0/1 nodes"}]}
@@ -110,3 +110,26 @@ def test_a_holder_that_cannot_open_its_file_is_told(security, barred):
     file = {"host": "/dev/ttyACM0", "container": "/dev/ttyACM0", "mode": "0660", "owner": "0:20"}
     found = told(subject(nodeName="node-a", securityContext=security), offering(device("tty", "app", paths=[file])))
     assert ["add 20 to the pool's inject.supplementalGroups" in finding for finding in found] == [True] * barred
+
+
+def test_a_card_that_is_held_through_another_pool_is_named_with_its_holder():
+    [node] = explain(subject({"devwarden.io/big": 1}), overlapping(), NOW).nodes
+    assert [each.problem for each in node.findings] == [
+        "1 device in use through another pool: large (default/app holds it through gpu)"
+    ]
+
+
+def test_a_limit_on_a_dra_pool_is_told_to_have_missed_the_webhook():
+    [finding] = told(subject(), IDLE | {"api": "DRA"}, pools=[builders.device_pool("gpu", api="DRA")])
+    assert "the webhook did not turn the limit into a claim" in finding
+
+
+def test_a_holder_that_awaits_its_repair_is_told():
+    [finding] = told(subject(nodeName="node-a"), offering(device("tty", {"name": "app", "atRisk": True})))
+    assert finding.startswith("tty is back, and the container still has its old files")
+
+
+def test_a_container_that_waits_for_its_device_to_return_is_told():
+    status = {"containerStatuses": [{"name": "main", "state": {"waiting": {"reason": "CreateContainerConfigError"}}}]}
+    found = told(subject(nodeName="node-a", status=status), offering(device("tty", "app", health="Missing")))
+    assert found[1].startswith("its container cannot start without tty")

@@ -1,7 +1,9 @@
 """The real page and server in Chromium, fed with made-up clusters."""
 
 import os
+import re
 import time
+from dataclasses import replace
 
 import msgspec
 import pytest
@@ -11,9 +13,10 @@ from cli.dashboard.board import board_of
 from cli.dashboard.feed import Feed
 from cli.dashboard.server import serving
 from core.kube.events import Event
+from core.kube.resource_api import ResourceClaim, ResourceSlice
 from core.text.timestamps import timestamp
 from tests import builders
-from tests.snapshots import GPU, cluster, device, offering
+from tests.snapshots import GPU, cluster, device, offering, overlapping
 
 expect.set_options(timeout=30_000)
 
@@ -69,7 +72,7 @@ def test_the_page_follows_the_cluster_and_keeps_the_selection(page, show):
     expect(page.locator("#connection")).to_have_text("Live")
 
     show(cluster({}, down=["webhook"]), fresh=False)
-    expect(page.locator("#details")).to_contain_text("has left its node")
+    expect(page.locator("#details")).to_contain_text("card3 has left node-a")
     expect(page.locator(".node")).to_have_count(0)
     expect(page.locator("#warnings")).to_contain_text("webhook is not running")
     expect(page.locator("#connection")).to_contain_text("Out of date")
@@ -106,7 +109,7 @@ def test_the_keyboard_alone_reaches_every_device(page, show):
     for key in ("/", "Tab", "Tab", "Tab"):
         page.keyboard.press(key)
     expect(tile(page, "card0 on node-a")).to_be_focused()
-    for key in ("ArrowDown", "ArrowRight"):
+    for key in ("ArrowRight",) * 3:
         page.keyboard.press(key)
     expect(page.locator("#details")).to_contain_text("default/on-node-b")
     for key in ("Escape", "Shift+Tab", "Shift+Tab", "Enter"):
@@ -137,6 +140,138 @@ def test_among_a_thousand_nodes_the_one_in_trouble_is_a_click_away(page, show):
     page.get_by_role("searchbox").fill("JOB-731-2")
     expect(tile(page, "card2 on node-731: Used")).to_be_visible()
     expect(page.locator("#nodes .tile")).to_have_count(1)
+
+
+def fleet_of(size):
+    return cluster({f"node-{node}": [offering(device("card0"), device("card1"))] for node in range(size)})
+
+
+@pytest.mark.extended
+def test_a_card_in_two_pools_counts_once(page, show):
+    show(overlapping())
+    expect(page.locator("#totals")).to_have_text("2 devices on 1 node")
+    expect(tile(page, "large on node-a: Used by another pool")).to_be_visible()
+
+
+@pytest.mark.extended
+def test_another_drivers_device_is_shown_with_its_holder(page, show):
+    published = {"driver": "fpga.example.com", "nodeName": "node-b", "devices": [{"name": "fpga-0"}]}
+    published["pool"] = {"name": "node-b", "generation": 1, "resourceSliceCount": 1}
+    result = {"request": "one", "driver": "fpga.example.com", "pool": "node-b", "device": "fpga-0"}
+    status = {"allocation": {"devices": {"results": [result]}}}
+    status["reservedFor"] = [{"resource": "pods", "name": "synth", "uid": "1"}]
+    claim = msgspec.convert({"metadata": {"namespace": "lab", "name": "board"}, "status": status}, ResourceClaim)
+    slices = [msgspec.convert({"spec": published}, ResourceSlice)]
+    show(replace(fleet_of(1), slices=slices, claims={"lab/board": claim}))
+    expect(page.locator("#totals")).to_have_text("3 devices on 2 nodes")
+    expect(page.locator(".pool").last).to_contain_text("another driver")
+    tile(page, "fpga-0 on node-b: Used").click()
+    expect(page.locator("#details")).to_contain_text("lab/synthclaim board")
+
+
+@pytest.mark.extended
+def test_without_pools_the_page_says_what_to_do_and_a_bad_pool_has_its_reason(page, show):
+    show(cluster({}, pools=[]))
+    expect(page.locator("#pools code")).to_have_text("devwarden check --node NAME")
+    pools = [builders.device_pool("gpu"), builders.device_pool("typo", groups=[{"usb": [{"vendor": "zzzz"}]}])]
+    show(cluster({"node-a": [offering(unmatched=["no /dev/ttyACM*"])]}, pools=pools))
+    expect(page.locator(".pool").first).to_contain_text("it matches nothing: no /dev/ttyACM*")
+    expect(page.locator(".pool.refused")).to_contain_text("spec.groups[0].usb[0].vendor")
+
+
+@pytest.mark.extended
+def test_the_search_the_filters_and_the_selection_survive_a_reload_and_go_back(page, show):
+    show(*showcase())
+    page.get_by_role("searchbox").fill("gpu-2")
+    page.locator("[data-state=unhealthy]").click()
+    tile(page, "card3 on gpu-2").click()
+    page.reload()
+    expect(page.get_by_role("searchbox")).to_have_value("gpu-2")
+    expect(page.locator("#nodes .tile")).to_have_count(1)
+    expect(page.locator("#details")).to_contain_text("temp1_input")
+    page.go_back()
+    expect(page.locator("#nodes .tile")).to_have_count(9)  # Its own eight, and vgpu-2 of gpu-1.
+    page.go_back()
+    expect(page.locator(".node")).to_have_count(8)
+
+
+@pytest.mark.extended
+def test_a_waiting_pod_is_in_view_with_its_reason_and_every_event_has_its_time(page, show):
+    full = {f"node-{node}": [offering(device("card0", "old"))] for node in range(300)}
+    scheduled = msgspec.convert({"reason": "FailedScheduling", "eventTime": "2026-01-01T00:00:00.000001Z"}, Event)
+    show(cluster(full, pods=[builders.pod("trainer", {GPU: 1})]), [scheduled])
+    expect(page.locator("#waiting")).to_be_in_viewport()
+    expect(page.locator("#waiting")).to_contain_text(f"default/trainer waits for 1 {GPU}")
+    expect(page.locator("#waiting")).to_contain_text(f"and 297 more: 1 of 1 {GPU} in use, by default/old")
+    expect(page.locator("#events time")).to_have_attribute("datetime", scheduled.event_time)
+
+
+@pytest.mark.extended
+def test_on_a_phone_the_details_and_an_outage_are_in_view_far_down_the_page(page, show):
+    page.set_viewport_size({"width": 390, "height": 800})
+    show(fleet_of(300))
+    tile(page, "card1 on node-60:").click()
+    expect(page.locator("#details h3")).to_be_in_viewport()
+    show(fleet_of(300), fresh=False)
+    expect(page.locator("#connection")).to_contain_text(re.compile(r"Out of date since \d"))
+    expect(page.locator("#connection")).to_be_in_viewport()
+    expect(page.locator("#pools")).not_to_be_in_viewport()
+
+
+@pytest.mark.extended
+def test_a_difference_between_the_free_count_and_the_free_tiles_is_shown(page, show):
+    cards = [device("card0", "app", health="Missing"), *(device(f"card{n}") for n in range(1, 8))]
+    show(cluster({"node-a": [offering(*cards)]}))
+    expect(page.locator("[data-state=free] b")).to_have_text("7")
+    for card in (".pool", ".node"):
+        expect(page.locator(card)).to_contain_text("6 free")
+        expect(page.locator(card)).to_contain_text("1 more share idle, and owed to pods")
+
+
+@pytest.mark.extended
+def test_all_that_the_page_shows_can_be_found(page, show):
+    snapshot, events = showcase()
+    show(replace(snapshot, pods=cluster({}, pods=[builders.pod("trainer", {GPU: 9})]).pods), events)
+    searches = {"ttyUSB0": 1, "10c4:ea60": 1, "devwarden.io/zigbee": 2, "missing": 1, "zigbee edge-2": 1, "trainer": 0}
+    for text, found in searches.items():
+        page.get_by_role("searchbox").fill(text)
+        expect(page.locator("#nodes .tile"), text).to_have_count(found)
+    expect(page.locator("#waiting")).to_contain_text("default/trainer")
+
+
+@pytest.mark.extended
+def test_the_down_key_goes_down_and_the_last_page_takes_the_focus(page, show):
+    show(fleet_of(130))
+    (first := tile(page, "card1 on node-0:")).click()
+    page.keyboard.press("ArrowDown")
+    before, after = first.bounding_box(), page.locator(":focus").bounding_box()
+    assert (after["x"], after["y"] > before["y"]) == (before["x"], True)
+    page.get_by_role("button", name="Show more").press("Enter")
+    expect(tile(page, "card0 on node-120:")).to_be_focused()
+
+
+@pytest.mark.extended
+def test_more_tabs_than_a_browser_has_connections_stay_live_when_the_first_closes(page, show):
+    show(fleet_of(1))
+    expect(page.locator("#connection")).to_have_text("Live")
+    tabs = [page.context.new_page() for _ in range(7)]
+    for tab in tabs:
+        tab.goto(page.url)
+        expect(tab.locator(".node")).to_have_count(1)
+    page.close()
+    show(fleet_of(2))
+    for tab in tabs:
+        expect(tab.locator(".node")).to_have_count(2)
+
+
+@pytest.mark.extended
+def test_the_page_says_what_it_may_not_read_and_where_a_selected_device_went(page, show):
+    show(cluster({"node-a": [offering(device("stick"))]}, down=["controller"]), events=None)
+    expect(page.locator("#events")).to_have_text("You may not list events in all namespaces.")
+    expect(page.locator("#warnings code")).to_have_text("kubectl get devicepools")
+    tile(page, "stick").click()
+    show(cluster({"node-b": [offering(device("stick"))]}))
+    expect(page.locator("#details")).to_have_text("stick has left node-a. node-b has one with this id.")
 
 
 def showcase():

@@ -3,6 +3,8 @@
 - {apiGroups: [devwarden.io], resources: [devicepools, nodedevices, powerconfigs, powerprofiles], verbs: [list, delete]}
 - {apiGroups: [""], resources: [nodes], verbs: [list]}
 - {apiGroups: [""], resources: [pods], verbs: [list, patch, delete]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list]}
+- {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceclaimtemplates, resourceslices], verbs: [list, delete]}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [devwarden]

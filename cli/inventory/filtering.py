@@ -1,0 +1,30 @@
+"""Which devices `devwarden devices` is asked for."""
+
+from dataclasses import dataclass
+
+from cli.inventory.devices import DeviceRow, list_devices
+from cli.inventory.drivers import other_drivers_devices
+from cli.inventory.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Every field that is given must match."""
+
+    resource: str | None = None
+    node: str | None = None
+    namespace: str | None = None
+    health: tuple[str, ...] = ()
+    held: bool | None = None
+
+    def apply(self, snapshot: Snapshot) -> list[DeviceRow]:
+        names = [name for name in snapshot.reports if self.node in (None, name)]
+        return [
+            row
+            for row in (*list_devices(snapshot, names), *other_drivers_devices(snapshot))
+            if self.node in (None, row.node)
+            and self.resource in (None, row.resource)
+            and (not self.health or row.health in self.health)
+            and self.held in (None, bool(row.holders) or row.withheld)
+            and self.namespace in (None, *(holder.namespace for holder in row.holders))
+        ]
