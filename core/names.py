@@ -1,9 +1,8 @@
 """Names that users and other programs rely on. Changing one breaks them."""
 
 import re
-from importlib.metadata import version
 
-VERSION = version("devwarden")
+VERSION = "0.1.0"
 
 GROUP = "devwarden.io"
 API_VERSION = f"{GROUP}/v1alpha1"

@@ -3,6 +3,8 @@
 import-linter's contracts order the layers. Its check for cycles leaves out a package's `__init__.py`.
 """
 
+import subprocess
+import sys
 import tomllib
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
@@ -47,3 +49,10 @@ def test_there_is_no_import_cycle():
 def test_a_cycle_would_be_noticed(imports):
     assert cycle(imports)
     assert cycle(imports[1:]) is None
+
+
+def test_an_agent_without_a_cluster_loads_neither_the_api_client_nor_dra():
+    script = "import sys, plugin.agent.loop; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "plugin.agent.loop" in loaded
+    assert not {"urllib3", "core.kube.client", "plugin.dra", "cel_expr_python"}.intersection(loaded)

@@ -99,13 +99,13 @@ def command(
 def _cluster_client(
     node_name: str | None, kubeconfig: str | None, context: str | None, configured: bool
 ) -> "ClusterClient | None":
-    from core.kube.client import Api, NoCredentialsError
-    from plugin.cluster.client import ClusterClient
-
     if not node_name:
         if configured:
             return None
         raise UserError("nothing to serve: give --config or --device, or --node-name to take pools from the cluster")
+    from core.kube.client import Api, NoCredentialsError
+    from plugin.cluster.client import ClusterClient
+
     try:
         return ClusterClient(Api.connect(kubeconfig, context), node_name)
     except NoCredentialsError:

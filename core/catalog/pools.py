@@ -8,6 +8,7 @@ import dataclasses
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -15,8 +16,10 @@ from core.apis.devicepool import DEVICE_POOLS, DevicePool, Flap, HealthPolicy, O
 from core.apis.power import POWER_CONFIGS, POWER_PROFILES, PowerConfig, PowerProfile
 from core.apis.validation import MAX_NAME_CHARACTERS, problems
 from core.catalog.power import Objections, Power, Profile, power_in_force
-from core.kube.cache import Cache, Caches
 from core.kube.meta import Struct, oldest_first
+
+if TYPE_CHECKING:
+    from core.kube.cache import Cache, Caches
 
 MAX_POOLS = 256
 # Each agent keeps them all in memory, and searches for each at every scan.
@@ -120,7 +123,7 @@ def _as_pool(profile: Profile) -> Pool:
 class LiveCatalog:
     """The cluster's catalog, kept current. It is rebuilt on the first read after a spec has changed."""
 
-    def __init__(self, caches: Caches) -> None:
+    def __init__(self, caches: "Caches") -> None:
         self.device_pools = caches.watch(DEVICE_POOLS)
         self.power_configs = caches.watch(POWER_CONFIGS)
         self.power_profiles = caches.watch(POWER_PROFILES)

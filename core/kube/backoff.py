@@ -2,7 +2,7 @@
 
 import random
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 
 _LONGEST_OVERLOADED_SECONDS = 30.0
 # A proxy may send any number, and nothing is followed or written meanwhile.

@@ -15,6 +15,7 @@ import msgspec
 import urllib3
 
 from core.errors import UserError
+from core.kube.errors import ApiError as ApiError
 from core.kube.meta import Kind, Struct, T
 from core.kube.service_account import ServiceAccount
 from core.kube.transport import kubeconfig_pool, pod_pool
@@ -29,17 +30,6 @@ _PAGE_SIZE = 500
 _CONNECT_SECONDS = 5
 # An eviction that meets a conflict is retried inside the API server for 10 s.
 _READ_SECONDS = 15
-
-
-class ApiError(UserError):
-    """A request that failed. `code` is the HTTP status, or 0 if the server could not be reached."""
-
-    def __init__(self, code: int, message: str, causes: tuple[str, ...] = (), retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.code = code
-        self.causes = causes
-        self.retry_after = retry_after
-        """The seconds for which the server asks to be left alone."""
 
 
 class NoCredentialsError(UserError):

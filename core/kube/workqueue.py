@@ -9,7 +9,7 @@ from collections.abc import Callable
 from prometheus_client import Counter, Histogram
 
 from core.kube.backoff import Backoff
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 from core.catalog.pools import Pool
 from plugin.agent.allocator import Allocator
 from plugin.agent.options import Options
-from plugin.cluster.client import ClusterClient
 from plugin.model.holdings import Allocatable, AllocationState
 from plugin.model.offers import Listing
+
+if TYPE_CHECKING:
+    from plugin.cluster.client import ClusterClient
 
 if TYPE_CHECKING:
     from plugin.dra.driver import Driver
@@ -22,7 +24,7 @@ class DraOnDemand:
     def __init__(
         self,
         options: Options,
-        cluster: ClusterClient | None,
+        cluster: "ClusterClient | None",
         allocator: Allocator,
         on_change: Callable[[], None],
         was_in_use: bool,

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from core.apis.devicepool import KubeletApi
 from core.catalog.pools import Pool
@@ -19,7 +20,6 @@ from plugin.agent.options import Options
 from plugin.agent.repairs import Repairs
 from plugin.agent.scanner import Scanner, uptime
 from plugin.agent.state import VERSION, State, StateStore
-from plugin.cluster.client import ClusterClient
 from plugin.cluster.reporter import Reporter
 from plugin.deviceplugin.allocations import PodResourcesAllocations
 from plugin.deviceplugin.endpoints import Endpoints
@@ -33,6 +33,9 @@ from plugin.model.allocation import Allocation
 from plugin.model.desired_state import ClusterView, DesiredState
 from plugin.model.holdings import AllocationState, combine
 from plugin.model.offers import Listing
+
+if TYPE_CHECKING:
+    from plugin.cluster.client import ClusterClient
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +51,7 @@ _STUCK_SECONDS = 4 * _RESCAN_SECONDS
 
 
 class Agent:
-    def __init__(self, options: Options, cluster: ClusterClient | None) -> None:
+    def __init__(self, options: Options, cluster: "ClusterClient | None") -> None:
         """Without a cluster, it serves the pools of `options` alone."""
         self._options, self._cluster, self._boot_id = options, cluster, own_boot_id()
         self._closed = False

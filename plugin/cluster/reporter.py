@@ -2,25 +2,28 @@
 
 import logging
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from core.apis.health_changes import health_changes
 from core.apis.nodedevices import NodeDevicesStatus, ResourceReport
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.names import VERSION
 from core.text.escaping import printable
 from plugin import metrics
-from plugin.cluster.client import ClusterClient
 from plugin.cluster.report_size import fit
 from plugin.evaluation.verdict import Verdict
 from plugin.model.advice import Advice
+
+if TYPE_CHECKING:
+    from plugin.cluster.client import ClusterClient
 
 log = logging.getLogger(__name__)
 
 
 class Reporter:
-    def __init__(self, cluster: ClusterClient | None) -> None:
+    def __init__(self, cluster: "ClusterClient | None") -> None:
         self._cluster = cluster
         self._status = NodeDevicesStatus(agent_version=VERSION)
 
