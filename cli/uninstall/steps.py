@@ -10,7 +10,7 @@ from cli.uninstall import claims
 from cli.uninstall.holdings import changes, held
 from cli.uninstall.objects import delete_all, listed, shipped
 from controller.leader_election import LEASES
-from controller.reconcilers.aliased_pods.recreation import is_replaced, recreate
+from controller.recreation import is_replaced, recreate
 from core.apis.devicepool import DEVICE_POOLS
 from core.apis.nodedevices import NODE_DEVICES
 from core.apis.power import POWER_CONFIGS, POWER_PROFILES
