@@ -44,6 +44,15 @@ class Cluster:
         self.pods = self.caches.watch(PODS, keep=_asks_for_devices, index=lambda pod: pod.spec.node_name)
         """Only pods with an extended resource or a claim. Indexed by node, with the unbound under ``""``."""
 
+    @property
+    def lacks_dra(self) -> bool:
+        """A pool uses DRA, and the API server is known not to serve it."""
+        return self.device_classes.served is False
+
+    def subscribe_dra(self, listener: Callable[[], None]) -> None:
+        """Calls `listener` whenever `lacks_dra` may have changed."""
+        self.device_classes.subscribe(listener)
+
     def may_act(self) -> bool:
         return self.leading() and self.caches.fresh
 
