@@ -6,8 +6,10 @@ an outage of the API server restarts nothing.
 """
 
 import logging
+import socket
 import threading
 import time
+import uuid
 
 from core.kube.client import Api, ApiError
 from core.kube.meta import Kind, Object, Struct
@@ -32,6 +34,11 @@ class _Lease(Object, frozen=True):
 
 
 LEASES = Kind("coordination.k8s.io/v1", "Lease", "leases", _Lease)
+
+
+def identity(pod_uid: str) -> str:
+    """A pod runs one controller at a time, so after a crash or a reboot the next one need not wait for the Lease."""
+    return f"{socket.gethostname()}_{pod_uid or uuid.uuid4().hex[:8]}"
 
 
 class Election:

@@ -1,13 +1,11 @@
 """Starts the caches, the election and every reconciler."""
 
 import logging
-import socket
-import uuid
 
 from prometheus_client import Gauge
 
 from controller.cluster import Cluster, Settings
-from controller.leader_election import Election
+from controller.leader_election import Election, identity
 from core.kube.client import Api, ApiError
 from core.modules import modules_in
 from core.process.signals import stop_event
@@ -18,9 +16,9 @@ log = logging.getLogger(__name__)
 _LEADING = Gauge("devwarden_controller_leading", "1 on the controller that holds the lease.")
 
 
-def run(api: Api, settings: Settings, listen: str) -> None:
+def run(api: Api, settings: Settings, listen: str, pod_uid: str = "") -> None:
     stopped = stop_event()
-    election = Election(api, f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}")
+    election = Election(api, identity(pod_uid))
     cluster = Cluster(api, settings, leading=lambda: election.leading and not stopped.is_set())
     for reconciler in modules_in("controller.reconcilers"):
         reconciler.register(cluster)

@@ -34,9 +34,14 @@ from cli import options
     help="Issue the certificates and publish their CA. Turn it off where cert-manager does.",
 )
 @click.option("--listen", default=":8080", show_default=True, help="For /health, /ready and /metrics.")
+@click.option(
+    "--pod-uid", envvar="POD_UID", default="", help="Its own pod's. After a restart it then leads again at once."
+)
 @options.log_level
 @options.cluster
-def command(listen: str, log_level: str, kubeconfig: str | None, context: str | None, **settings: Any) -> None:
+def command(
+    listen: str, pod_uid: str, log_level: str, kubeconfig: str | None, context: str | None, **settings: Any
+) -> None:
     """Run the controller, which moves pods and writes the pools' status.
 
     \b
@@ -49,4 +54,4 @@ def command(listen: str, log_level: str, kubeconfig: str | None, context: str | 
     from core.process import logs
 
     logs.configure(log_level)
-    run(Api.connect(kubeconfig, context), Settings(**settings), listen)
+    run(Api.connect(kubeconfig, context), Settings(**settings), listen, pod_uid)

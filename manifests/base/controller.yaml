@@ -98,6 +98,10 @@ spec:
           image: devwarden
           imagePullPolicy: IfNotPresent
           args: [controller]
+          env:
+            - name: POD_UID
+              # The default is spelt out, or server-side apply would see a conflict when another tool takes over.
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.uid}}
           ports:
             - {name: http, containerPort: 8080}
           resources:

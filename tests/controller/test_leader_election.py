@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from controller import leader_election
-from controller.leader_election import LEASES, Election
+from controller.leader_election import LEASES, Election, identity
 from core.kube.client import Api, ApiError
 from tests.clock import Clock, StopEvent
 
@@ -61,6 +61,11 @@ def candidate(monkeypatch):
 def test_a_lease_that_is_free_or_its_own_is_taken_at_once_and_renewed(candidate, holder):
     assert candidate.run(30, lambda _: lease(holder)) == list(range(30))
     assert [write[:3] for write in candidate.writes[:2]] == [(0, "me", "1"), (2, "me", "1")]
+
+
+def test_only_the_controllers_of_one_pod_share_an_identity():
+    assert identity("pod-1") == identity("pod-1")
+    assert len({identity("pod-1"), identity("pod-2"), identity(""), identity("")}) == 4
 
 
 def test_a_missing_lease_is_created(candidate):

@@ -281,6 +281,12 @@ spec:
             {{- if .Values.controller.extraArgs }}
             {{- .Values.controller.extraArgs | toYaml | nindent 12 }}
             {{- end }}
+          env:
+            - name: POD_UID
+              valueFrom:
+                fieldRef:
+                  apiVersion: v1
+                  fieldPath: metadata.uid
           ports:
             - name: http
               containerPort: 8080
