@@ -11,8 +11,9 @@ from core.errors import UserError
 def command(files: tuple[str, ...], domain: str | None, kubeconfig: str | None, context: str | None) -> None:
     """Print other projects' settings as devwarden's.
 
-    FILE holds generic-device-plugin's DaemonSet, ConfigMap or config, or Kubernetes Power Manager's objects;
-    - is standard input. With no FILE, the cluster is read. Resource names stay the same, and nothing is changed.
+    FILE holds generic-device-plugin's DaemonSet, Helm release or values, ConfigMap or config, or Kubernetes Power
+    Manager's objects; - is standard input. With no FILE, the cluster is read. Resource names stay the same, and nothing
+    is changed.
 
     \b
     Examples:
@@ -21,6 +22,7 @@ def command(files: tuple[str, ...], domain: str | None, kubeconfig: str | None, 
     """
     from cli import migrate
     from cli.migrate.generic import domain_document
+    from cli.migrate.wrappers import RENDER
     from cli.output import warn
     from core.kube.client import Api
     from core.yamlfile import dump, objects_in, read
@@ -34,5 +36,6 @@ def command(files: tuple[str, ...], domain: str | None, kubeconfig: str | None, 
         warn(note)
     if not manifests:
         place = ", ".join(files) or "the cluster"
-        raise UserError(f"found nothing to convert in {place}: give generic-device-plugin's DaemonSet or config file")
+        fix = "give generic-device-plugin's DaemonSet or config file, or Power Manager's objects"
+        raise UserError(f"found nothing to convert in {place}: {fix}" + f". To get them, {RENDER}" * bool(files))
     click.echo(dump(manifests), nl=False)

@@ -1,33 +1,42 @@
-"""Turns other projects' settings into devwarden's. Each module here is the converter for one project, and has:
+"""Turns other projects' settings into devwarden's. Each of `_CONVERTERS` is for one project, and has:
 
 - `claims(document) -> bool`: whether the document is that project's;
+- `installs(document) -> bool`: whether it is beyond doubt, and so worth taking out of another document;
 - `convert(documents) -> (manifests, notes)`, for the documents that it claims;
-- optionally `installed(api) -> documents`: what a cluster has of that project.
+- `installed(api) -> documents`: what a cluster has of that project.
 """
 
 from collections.abc import Sequence
 
+from cli.migrate import generic, power
+from cli.migrate.wrappers import unwrap
 from core.kube.client import Api
-from core.modules import modules_in
+from core.text.escaping import printable
 from core.yamlfile import Value
+
+_CONVERTERS = (generic, power)
 
 
 def convert(documents: Sequence[Value]) -> tuple[list[dict[str, object]], list[str]]:
     manifests: list[dict[str, object]] = []
     notes: list[str] = []
-    converters = modules_in(__name__)
-    for converter in converters:
+    documents = [inner for document in documents for inner in unwrap(document, _installs)]
+    for converter in _CONVERTERS:
         if claimed := [document for document in documents if converter.claims(document)]:
             more_manifests, more_notes = converter.convert(claimed)
             manifests += more_manifests
             notes += more_notes
     for document in documents:
-        if not any(converter.claims(document) for converter in converters):
-            name = f"{document.at('kind').text} {document.at('metadata', 'name').text}".strip()
-            notes.append(document.note(f"skipped {name or 'a document'}: it has nothing to convert"))
-    return manifests, notes
+        if not any(converter.claims(document) for converter in _CONVERTERS):
+            name = printable(f"{document.at('kind').text} {document.at('metadata', 'name').text}".strip(), 200)
+            version = printable(document.at("apiVersion").text, 60)
+            notes.append(document.note(f"skipped {name}{version and f' of {version}'}: it has nothing to convert"))
+    return manifests, list(dict.fromkeys(notes))
 
 
 def installed(api: Api) -> list[Value]:
-    readers = (converter.installed for converter in modules_in(__name__) if hasattr(converter, "installed"))
-    return [document for reader in readers for document in reader(api)]
+    return [document for converter in _CONVERTERS for document in converter.installed(api)]
+
+
+def _installs(document: Value) -> bool:
+    return any(converter.installs(document) for converter in _CONVERTERS)

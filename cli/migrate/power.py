@@ -12,11 +12,14 @@ from core.apis.validation import DOMAIN
 from core.catalog.power import built_in
 from core.kube.client import Api, ApiError
 from core.kube.meta import LabelRequirement, LabelSelector, Struct
-from core.names import API_VERSION
+from core.names import API_VERSION, GROUP
 from core.text.cpulists import MAX_CPUS, format_cpus
 from core.text.escaping import printable
 from core.yamlfile import Decoder, Value, refuse, suggestion, value_of
 
+_FIRST_VERSION = f"{POWER_MANAGER_DOMAIN}/v1alpha1"
+_VERSIONS = (f"{POWER_MANAGER_DOMAIN}/v1", _FIRST_VERSION)
+_SHARED_LABEL = f"power.{GROUP}/shared-profile"
 _CONVERTED = ("PowerConfig", "PowerProfile", "PowerWorkload", "CStates")
 _LEFT_BEHIND = {
     "Uncore": "devwarden does not set uncore frequencies",
@@ -43,14 +46,22 @@ class _Profile(Struct, frozen=True):
 
 
 def claims(document: Value) -> bool:
-    return document.at("apiVersion").text.lower() == f"{POWER_MANAGER_DOMAIN}/v1"
+    return document.at("apiVersion").text.lower() in _VERSIONS
+
+
+installs = claims
 
 
 def installed(api: Api) -> list[Value]:
+    """A cluster may serve the same objects under both versions."""
+    return next(filter(None, (_objects(api, version) for version in _VERSIONS)), [])
+
+
+def _objects(api: Api, version: str) -> list[Value]:
     documents = []
     for kind in (*_CONVERTED, "Uncore", "TimeOfDay"):
         try:
-            pages = list(api.pages(f"/apis/{POWER_MANAGER_DOMAIN}/v1/{kind.lower().removesuffix('s')}s", {}))
+            pages = list(api.pages(f"/apis/{version}/{kind.lower().removesuffix('s')}s", {}))
         except ApiError as error:
             # Whoever has come for another project's settings may have no right to ask for these.
             if error.code in (403, 404):
@@ -70,6 +81,7 @@ def convert(documents: list[Value]) -> tuple[list[dict[str, object]], list[str]]
     profiles = _profiles(profile_documents, decoder)
     shared = [each for each in workloads if _is_shared(each, decoder)]
     config = replace(config, reserved_cpus=_reserved(shared, decoder))
+    _mark_shared(profiles, profile_documents, shared, decoder)
     _place_shared(profiles, shared, documents[0], decoder)
     _add_c_states(profiles, config, c_states, decoder)
 
@@ -124,6 +136,9 @@ def _profiles(documents: list[Value], decoder: Decoder) -> dict[str, PowerProfil
             raise document.at("spec", "name").mistake(f"two profiles are called {name}: rename one")
         profiles[name] = PowerProfileSpec(name, old.min, old.max, old.epp, old.governor, old.shared)
         refuse(check_profile(profiles[name], name), document)
+        if _is_of_first_version(document) and name.startswith(f"{old.epp.replace('_', '-')}-") and old.epp != "power":
+            fix = "remove it unless pods ask for it, or give it a `nodeSelector`"
+            decoder.warn(document, f"the profile {name} was made for one node, and is now on all of them: {fix}")
     return profiles
 
 
@@ -158,6 +173,27 @@ def _reserved(workloads: list[Value], decoder: Decoder) -> str:
     return union
 
 
+def _mark_shared(
+    profiles: dict[str, PowerProfileSpec], documents: list[Value], workloads: list[Value], decoder: Decoder
+) -> None:
+    """Before Power Manager 2.3 there was no `shared`, and `epp: power` meant it. No object tells its release."""
+    if any(document.at("spec", "shared").text for document in documents):
+        return
+    saving = [name for name, spec in profiles.items() if spec.epp == "power" and not built_in(name)]
+    used = {workload.at("spec", "powerProfile").text for workload in workloads}
+    is_old = used.intersection(saving) or any(map(_is_of_first_version, documents))
+    for name, spec in profiles.items():
+        if spec.epp == "power" and (name in used or (is_old and name in saving)):
+            profiles[name] = replace(spec, shared=True)
+        elif name in saving:
+            fix = "if it was the shared one, as before Power Manager 2.3, also give the PowerWorkload that uses it"
+            decoder.warn(documents[0], f"the profile {name} becomes a resource for pods: {fix}")
+
+
+def _is_of_first_version(document: Value) -> bool:
+    return document.at("apiVersion").text.lower() == _FIRST_VERSION
+
+
 def _place_shared(
     profiles: dict[str, PowerProfileSpec], workloads: list[Value], first: Value, decoder: Decoder
 ) -> None:
@@ -171,22 +207,32 @@ def _place_shared(
             decoder.warn(workload, f"its profile {name} lacks `shared: true`, so no CPU gets it: add that")
         labels = decoder.decode(workload.at("spec", "powerNodeSelector"), dict[str, str], "`powerNodeSelector`")
         selectors.setdefault(name, []).append(labels)
-    for name, spec in profiles.items():
-        if spec.shared and (selector := _any_of(selectors.get(name, []))):
-            profiles[name] = replace(spec, node_selector=selector)
-        elif spec.shared:
-            decoder.warn(first, f"the shared profile {name} will apply on every power node: narrow its nodeSelector")
+    for name, spec in [(name, spec) for name, spec in profiles.items() if spec.shared]:
+        if name not in selectors:
+            selectors[name] = [{_SHARED_LABEL: name}]
+            fix = f"give that workload too, or label nodes with {_SHARED_LABEL}={name}"
+            decoder.warn(first, f"no PowerWorkload uses the shared profile {name}, so no node gets it: {fix}")
+        # No pod asks for a shared profile, so a copy may have any name.
+        copies = (copy for number in count(2) if (copy := f"{name[:56]}-{number}") not in profiles)
+        for selector, each in zip(_any_of(selectors[name]), chain([name], copies), strict=False):
+            profiles[each] = replace(spec, node_selector=selector)
 
 
-def _any_of(selectors: list[dict[str, str]]) -> LabelSelector | None:
-    """None if no one selector says the same."""
-    if selectors and all(each == selectors[0] for each in selectors):
-        return LabelSelector(selectors[0])
-    keys = {key for each in selectors for key in each}
-    if len(keys) != 1 or not all(selectors):
-        return None
-    [key] = keys
-    return LabelSelector(match_expressions=(LabelRequirement(key, "In", tuple(each[key] for each in selectors)),))
+def _any_of(selectors: list[dict[str, str]]) -> list[LabelSelector]:
+    """The fewest that together select the same nodes. Only those of one and the same label can be joined."""
+    alike: dict[object, list[dict[str, str]]] = {}
+    for labels in selectors:
+        group = alike.setdefault(tuple(labels) if len(labels) == 1 else frozenset(labels.items()), [])
+        group += [labels] * (labels not in group)
+    return [_joined(*group) for group in alike.values()]
+
+
+def _joined(first: dict[str, str], *others: dict[str, str]) -> LabelSelector:
+    if not others:
+        return LabelSelector(first)
+    [key] = first
+    values = tuple(each[key] for each in (first, *others))
+    return LabelSelector(match_expressions=(LabelRequirement(key, "In", values),))
 
 
 def _add_c_states(

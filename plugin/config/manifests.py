@@ -47,6 +47,6 @@ def _pool(manifest: Value, decoder: Decoder) -> DevicePool:
 def _why_skipped(manifest: Value) -> str:
     kind = manifest.at("kind").text
     skipped = f"skipped {printable(kind, 60)} {printable(manifest.at('metadata', 'name').text, 60)}".rstrip()
-    if kind in ("DaemonSet", "ConfigMap"):
+    if kind in ("DaemonSet", "ConfigMap", "HelmRelease", "HelmChart", "Application"):
         return f"{skipped}: if it is generic-device-plugin's, `devwarden migrate` turns it into DevicePools"
     return f"{skipped}: it is not a DevicePool"

@@ -1,18 +1,19 @@
-"""generic-device-plugin's DaemonSets, ConfigMaps and config files, as DevicePools with the same resource names."""
+"""generic-device-plugin's workloads, charts, ConfigMaps and configs, as DevicePools with the same resource names."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from cli.migrate.generic import charts
 from cli.migrate.generic.cluster import installed
-from cli.migrate.generic.daemonsets import Installation, installations_of, plugin_containers
+from cli.migrate.generic.workloads import Installation, installations_of, plugin_containers
 from core.apis.devicepool import DEVICE_POOLS, PoolSpec
 from core.kube.meta import LabelSelector
 from core.names import API_VERSION
 from core.yamlfile import Value, parse_embedded
 from plugin.config.generic import DEFAULT_DOMAINS, GenericConfig, pool_name
 
-__all__ = ["claims", "convert", "domain_document", "installed"]
+__all__ = ["claims", "convert", "domain_document", "installed", "installs"]
 
 _DOMAIN_FLAG = "--domain"
 
@@ -23,7 +24,11 @@ def domain_document(domain: str) -> Value:
 
 
 def claims(document: Value) -> bool:
-    return document.at("kind").text.lower() in ("", "configmap", "node") or bool(plugin_containers(document))
+    return document.at("kind").text.lower() in ("", "configmap", "node") or installs(document)
+
+
+def installs(document: Value) -> bool:
+    return bool(plugin_containers(document)) or charts.is_chart(document)
 
 
 def convert(documents: list[Value]) -> tuple[list[dict[str, object]], list[str]]:
@@ -32,7 +37,7 @@ def convert(documents: list[Value]) -> tuple[list[dict[str, object]], list[str]]
     specs: dict[str, PoolSpec] = {}
     for installation in _installations([item for item in documents if item.source != _DOMAIN_FLAG], notes):
         if not installation.config.devices:
-            notes.append(installation.origin.note("no devices are listed"))
+            notes.append(installation.origin.note(f"no devices are listed{installation.advice}"))
             continue
         domain = _domain(installation, given, _of_kind("node", documents), notes)
         for pool in installation.config.pools(domain, notes):
@@ -53,12 +58,16 @@ def _of_kind(kind: str, documents: Sequence[Value]) -> list[Value]:
 
 
 def _installations(documents: Sequence[Value], notes: list[str]) -> Iterator[Installation]:
-    """Without a DaemonSet to say which config is in use, every one is."""
-    files, config_maps = _of_kind("", documents), _of_kind("configmap", documents)
-    daemonsets = [document for document in documents if plugin_containers(document)]
-    for daemonset in daemonsets:
-        yield from installations_of(daemonset, config_maps, files, notes)
-    if daemonsets:
+    """Without a workload or a chart to say which config is in use, every one is."""
+    config_maps, values = _of_kind("configmap", documents), list(filter(charts.is_chart, documents))
+    files = [file for file in _of_kind("", documents) if file not in values]
+    workloads = list(filter(plugin_containers, documents))
+    for workload in workloads:
+        yield from installations_of(workload, config_maps, files, notes)
+    named = [config_map for chart in values for config_map in charts.config_maps_of(chart, config_maps)]
+    for chart in (chart for chart in values if chart not in named):
+        yield from charts.installations_of(chart, config_maps, files, notes)
+    if workloads or values:
         return
     for source in dict.fromkeys(file.source for file in files):
         parts = [file for file in files if file.source == source]
@@ -80,7 +89,7 @@ def _domain(installation: Installation, given: Value | None, nodes: Sequence[Val
     if len(advertised) != 1:
         doubt = "the nodes advertise both" if advertised else "no domain is set here"
         raise installation.origin.mistake(
-            f"{doubt}, and {DEFAULT_DOMAINS}: pass --domain with the one that your pods ask for"
+            f"{doubt}, and {DEFAULT_DOMAINS}: pass --domain with the one that your pods ask for{installation.advice}"
         )
     notes.append(installation.origin.note(f"no domain is set; the nodes advertise {advertised[0]}, so that is used"))
     return Value(advertised[0], "the nodes")
@@ -100,7 +109,7 @@ def _advertised(config: GenericConfig, nodes: Sequence[Value]) -> list[str]:
 
 
 def _add(spec: PoolSpec, specs: dict[str, PoolSpec], notes: list[str]) -> None:
-    """A resource has one pool, even if several DaemonSets served it."""
+    """A resource has one pool, even if several installations served it."""
     earlier = specs.setdefault(spec.resource, spec)
     if earlier != spec:
         groups = earlier.groups + tuple(group for group in spec.groups if group not in earlier.groups)

@@ -5,23 +5,22 @@ from contextlib import suppress
 
 import msgspec
 
-from cli.migrate.generic.daemonsets import PROJECT, plugin_containers
+from cli.migrate.generic.workloads import PROJECT, plugin_containers
 from core.kube.client import Api, ApiError
 from core.yamlfile import Value, value_of
 
 
 def installed(api: Api) -> list[Value]:
-    """Its DaemonSets, their ConfigMaps, and the Nodes, whose capacity shows the domain."""
-    daemonsets = [
-        _document("DaemonSet", raw) for raw in _items(api, "/apis/apps/v1/daemonsets") if PROJECT.encode() in raw
-    ]
-    documents = [daemonset for daemonset in daemonsets if plugin_containers(daemonset)]
+    """Its DaemonSets and Deployments, their ConfigMaps, and the Nodes, whose capacity shows the domain."""
+    documents = _workloads(api, "DaemonSet")
+    with suppress(ApiError):  # It is rarely one, and the right to list DaemonSets is enough.
+        documents += _workloads(api, "Deployment")
     if not documents:
         return []
     used = {
-        (daemonset.at("metadata", "namespace").text, name)
-        for daemonset in documents
-        for name in _config_map_names(daemonset.at("spec"))
+        (workload.at("metadata", "namespace").text, name)
+        for workload in documents
+        for name in _config_map_names(workload.at("spec"))
     }
     for namespace, name in sorted(used):
         try:
@@ -37,6 +36,11 @@ def installed(api: Api) -> list[Value]:
             capacity = msgspec.json.decode(raw).get("status", {}).get("capacity")
             documents.append(value_of({"kind": "Node", "status": {"capacity": capacity}}, "a Node"))
     return documents
+
+
+def _workloads(api: Api, kind: str) -> list[Value]:
+    found = (_document(kind, raw) for raw in _items(api, f"/apis/apps/v1/{kind.lower()}s") if PROJECT.encode() in raw)
+    return list(filter(plugin_containers, found))
 
 
 def _items(api: Api, path: str) -> Iterator[bytes]:

@@ -99,3 +99,67 @@ def test_a_power_profile_that_keeps_power_managers_high_frequencies_is_pointed_o
     assert said not in " ".join(migrate(INSTALLATION).stderr.split())
     result = migrate(INSTALLATION.replace("- balance-power", "- power"))
     assert f"the profile power {said}" in " ".join(result.stderr.split())
+
+
+def objects(*specs, version="v1"):
+    return yaml.safe_dump_all(
+        {"apiVersion": f"power.intel.com/{version}", "kind": kind, "metadata": {"name": name}, "spec": spec}
+        for kind, name, spec in specs
+    )
+
+
+def quiet(name, **spec):
+    return "PowerProfile", name, {"min": 800, "max": 1200, "epp": "power", **spec}
+
+
+def uses(profile, **labels):
+    return "PowerWorkload", "shared", {"allCores": True, "powerProfile": profile, "powerNodeSelector": labels}
+
+
+def shared_on(result, **labels):
+    profiles = in_force(result).power.profiles.values()
+    return [each.spec.max for each in profiles if each.spec.shared and each.nodes.matches(labels)]
+
+
+@pytest.mark.parametrize("version", ["v1", "v1alpha1"])
+def test_before_there_was_a_field_for_it_epp_power_made_a_profile_shared(version):
+    result = migrate(objects(quiet("spare", max=900), quiet("quiet"), uses("quiet", zone="a"), version=version))
+    assert (shared_on(result, zone="a"), shared_on(result, zone="b"), in_force(result).pools) == ([1200], [], {})
+
+
+def test_since_there_is_that_field_a_saving_profile_without_it_stays_a_resource():
+    result = migrate(objects(quiet("slow"), quiet("quiet", shared=True), uses("quiet", zone="a")))
+    assert list(in_force(result).pools) == ["power.intel.com/slow"]
+    alone = migrate(objects(quiet("slow")))
+    assert list(in_force(alone).pools) == ["power.intel.com/slow"]
+    assert "also give the PowerWorkload" in " ".join(alone.stderr.split())
+
+
+def test_a_shared_profile_that_no_workload_used_applies_only_where_a_label_asks_for_it():
+    result = migrate(objects(quiet("old", shared=True, max=900), quiet("new", shared=True), uses("new", zone="a")))
+    assert (shared_on(result, zone="a"), shared_on(result, zone="b")) == ([1200], [])
+    assert "power.devwarden.io/shared-profile=old" in result.stderr
+    assert shared_on(result, **{"power.devwarden.io/shared-profile": "old"}) == [900]
+
+
+def test_a_shared_profile_stays_on_its_nodes_however_their_workloads_select_them():
+    nodes = [{"zone": "a"}, {"zone": "b"}, {"rack": "1"}, {"rack": "2", "row": "x"}]
+    profiles = quiet("quiet", shared=True), quiet("quiet-2", shared=True, max=900)
+    result = migrate(objects(*profiles, *(uses("quiet", **each) for each in nodes), uses("quiet-2", zone="c")))
+    others = [{"zone": "c"}, {"rack": "2"}]
+    assert [shared_on(result, **each) for each in nodes + others] == [[1200]] * 4 + [[900], []]
+
+
+def test_a_profile_that_the_first_version_made_for_one_node_is_pointed_out():
+    profile = "PowerProfile", "performance-du-1", {"min": 3300, "max": 3700, "epp": "performance"}
+    assert "made for one node" in migrate(objects(profile, version="v1alpha1")).stderr
+
+
+def test_an_unknown_version_is_named():
+    assert "power.intel.com/v9" in migrate(objects(quiet("quiet"), version="v9")).stderr
+
+
+def test_objects_inside_a_policy_are_converted():
+    templates = [{"objectDefinition": each} for each in yaml.safe_load_all(INSTALLATION)]
+    policy = {"kind": "ConfigurationPolicy", "metadata": {"name": "power"}, "spec": {"object-templates": templates}}
+    assert in_force(migrate(yaml.safe_dump(policy))) == in_force(migrate(INSTALLATION))

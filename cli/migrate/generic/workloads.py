@@ -1,4 +1,4 @@
-"""Works out the settings that generic-device-plugin would start with, from its DaemonSet and ConfigMaps."""
+"""Works out the settings that generic-device-plugin would start with, from its workload and ConfigMaps."""
 
 import posixpath
 import re
@@ -21,26 +21,34 @@ class Installation:
     origin: Value
     config: GenericConfig
     nodes: LabelSelector = field(default_factory=LabelSelector)
+    advice: str = ""
+    """Added to a message that says that a setting is missing."""
+
+
+def is_workload(document: Value) -> bool:
+    return document.at("kind").text.lower() in ("daemonset", "deployment", "statefulset", "replicaset", "pod")
 
 
 def plugin_containers(document: Value) -> list[Value]:
-    """A mirrored image may have any name, so the container's name counts too, and that of a DaemonSet of one."""
-    if document.at("kind").text.lower() != "daemonset":
+    """A mirrored image may have any name, so the container's name counts too, and that of a workload of one."""
+    is_copy = (
+        document.at("kind").text.lower() in ("replicaset", "pod") and document.at("metadata", "ownerReferences").items
+    )
+    if is_copy or not is_workload(document):
         return []
-    containers = document.at("spec", "template", "spec", "containers").items
+    containers = _pod(document).at("containers").items
     named = [item for item in containers if PROJECT in item.at("image").text or PROJECT in item.at("name").text]
     return named or (containers if len(containers) == 1 and PROJECT in document.at("metadata", "name").text else [])
 
 
 def installations_of(
-    daemonset: Value, config_maps: Sequence[Value], files: Sequence[Value], notes: list[str]
+    workload: Value, config_maps: Sequence[Value], files: Sequence[Value], notes: list[str]
 ) -> Iterator[Installation]:
     """`files` stand in for a config file that is in none of the ConfigMaps."""
-    pod = daemonset.at("spec", "template", "spec")
-    data = _data_in_reach(daemonset, config_maps)
-    for container in plugin_containers(daemonset):
-        env = _environment(container, data, notes)
-        flags = _flags(container, env)
+    pod = _pod(workload)
+    data = _data_in_reach(workload, config_maps)
+    for container in plugin_containers(workload):
+        flags, options = settings_of(container, data, notes)
         mounted = dict(_mounted_files(container, pod, data))
         named = flags.get("config", [])[-1:]
         paths = [posixpath.normpath(flag.text) for flag in named] or DEFAULT_FILES
@@ -52,16 +60,29 @@ def installations_of(
             )
         if file and files:
             notes.append(files[0].note(f"skipped: the DaemonSet reads the config at {file.where}"))
-        options = {option: env[variable_of(option)] for option in OPTIONS if variable_of(option) in env}
-        options |= {option: flags[option][-1] for option in OPTIONS if option in flags}
         config = GenericConfig.of(parse_embedded(file) if file else files, notes)
         config = config.overridden(flags.get("device", []), options)
-        yield Installation(container, config, _node_selector(pod, notes))
+        yield Installation(container, config, node_selector(pod, notes))
 
 
-def _data_in_reach(daemonset: Value, config_maps: Sequence[Value]) -> dict[str, dict[str, Value]]:
+def settings_of(
+    container: Value, data: dict[str, dict[str, Value]], notes: list[str]
+) -> tuple[dict[str, list[Value]], dict[str, Value]]:
+    """Its flags, and those of OPTIONS that a flag or a variable sets."""
+    env = _environment(container, data, notes)
+    flags = _flags(container, env)
+    options = {option: env[variable_of(option)] for option in OPTIONS if variable_of(option) in env}
+    return flags, options | {option: flags[option][-1] for option in OPTIONS if option in flags}
+
+
+def _pod(workload: Value) -> Value:
+    spec = workload.at("spec")
+    return spec.at("template", "spec") if spec.at("template").entries else spec
+
+
+def _data_in_reach(workload: Value, config_maps: Sequence[Value]) -> dict[str, dict[str, Value]]:
     """By ConfigMap name. A manifest with no namespace may be applied to any."""
-    namespace = daemonset.at("metadata", "namespace").text
+    namespace = workload.at("metadata", "namespace").text
     return {
         config_map.at("metadata", "name").text: config_map.at("data").entries
         for config_map in config_maps
@@ -130,7 +151,7 @@ def _mounted_files(container: Value, pod: Value, data: dict[str, dict[str, Value
                     yield posixpath.normpath(posixpath.join(mount.at("mountPath").text, inside)), entries[key]
 
 
-def _node_selector(pod: Value, notes: list[str]) -> LabelSelector:
+def node_selector(pod: Value, notes: list[str]) -> LabelSelector:
     decoder = Decoder()
     labels = decoder.decode(pod.at("nodeSelector"), dict[str, str], "`nodeSelector`")
     required = pod.at("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
