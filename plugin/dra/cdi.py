@@ -14,6 +14,7 @@ from typing import Any
 
 from core.names import DRA_DRIVER
 from plugin.dra.claims import Claim, Share
+from plugin.host import device_files
 from plugin.host.filetree import FileTree
 from plugin.host.state_file import replace_file
 from plugin.model.allocation import allocate
@@ -76,7 +77,7 @@ def _edits(env: Mapping[str, str], files: Sequence[File], host: FileTree, prefix
     nodes = (node for file in files if not file.mount for node in _nodes(file, host))
     return {
         "env": [f"{name}={value}" for name, value in env.items()],
-        "deviceNodes": [_device_node(node, prefix) for node in nodes],
+        "deviceNodes": [_device_node(node, prefix + _guarded(node, host)) for node in nodes],
         "mounts": [_mount(file, prefix) for file in files if file.mount],
     }
 
@@ -96,9 +97,20 @@ def _nodes(file: File, host: FileTree) -> Iterator[File]:
             yield File(path, inside, file.permissions, mode=mode, owner=owner)
 
 
-def _device_node(file: File, prefix: str) -> Json:
+def _guarded(file: File, host: FileTree) -> str:
+    """The file's path by way of its folder in sysfs, which goes when the hardware does.
+
+    So even while the agent is down, the runtime does not find a device in another port that has taken the number.
+    """
+    folder = ""
+    with suppress(OSError):
+        folder = device_files.folder_of(host, file.host) if file.behind else ""
+    return folder + "/.." * folder.count("/") + file.host
+
+
+def _device_node(file: File, host_path: str) -> Json:
     """Without its numbers, so that the runtime looks for the file, and fails if it has gone."""
-    node: Json = {"path": file.container, "hostPath": prefix + file.host, "permissions": file.permissions}
+    node: Json = {"path": file.container, "hostPath": host_path, "permissions": file.permissions}
     if file.mode and file.owner:
         # The runtime would otherwise make it 0666 and the container's user's.
         uid, gid = map(int, file.owner.split(":"))

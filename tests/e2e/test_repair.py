@@ -8,6 +8,7 @@ from urllib.request import urlopen
 import pytest
 
 from fakedev.usb import UsbDevice
+from lab.testing.dra import wait_for_rewriting
 from lab.testing.workloads import deployment, disruption_budget, pod, pool
 from lab.waiting import wait_for, wait_for_value
 from tests.e2e.holders import QUICK, READ, STICKS, holder_uids, told, uid
@@ -27,17 +28,25 @@ def stick(serial="SN1", port="1-1", tty="ttyUSB0"):
 def start(site, name, workload, *groups, **spec):
     site.create(pool(name, *groups or [STICKS], **spec))
     site.wait_for_pool(name, free=1)
-    site.wait_for_webhook(resource := f"devwarden.io/{name}")
+    resource = f"devwarden.io/{name}"
+    if spec.get("api") == "DRA":
+        wait_for_rewriting(site, resource)
+    else:
+        site.wait_for_webhook(resource)
     site.create(workload("app", {resource: 1}))
     [holder] = site.running("app")
     wait_for_value("the holders", lambda: holder_uids(site, "node-a", resource), {uid(holder)})
     return holder
 
 
-def exit_while_a_stranger_has_the_number(site, resource, holder):
-    """Returns when the kubelet has set about creating the next container."""
+def give_a_stranger_the_number(site):
     site.tree("node-a").unplug("1-1")
     site.tree("node-a").plug(UsbDevice("1-2", "dead", "beef", "STRANGER", tty="ttyUSB0"))
+
+
+def exit_while_a_stranger_has_the_number(site, resource, holder):
+    """Returns when the kubelet has set about creating the next container."""
+    give_a_stranger_the_number(site)
     wait_for("the absence", lambda: site.devices("node-a", resource)["usb-10c4-ea60-SN1"]["health"] == "Missing")
     site.cluster.nodes["node-a"].kill_container(holder["metadata"]["name"])
 
@@ -67,6 +76,17 @@ def test_a_container_that_exits_waits_for_its_own_stick_and_gets_it_under_its_ne
     assert site.execute(holder, NUMBER) == "1:7\n"
     assert "it came back as /dev/ttyUSB1" in told(site, holder, "DeviceRepaired")
     assert counted(site, "controller", f'devwarden_repairs_total{{resource="{resource}"}}') == 1
+
+
+@pytest.mark.extended
+@with_stops
+def test_through_dra_a_container_gets_no_stranger_even_while_the_agent_hangs(site, name):
+    site.tree("node-a").plug(stick())
+    holder = start(site, name, pod, api="DRA")
+    with site.frozen("plugin", "node-a"):
+        give_a_stranger_the_number(site)
+        site.cluster.nodes["node-a"].kill_container("app")
+        assert "no such file or directory" in told(site, holder, "Failed")
 
 
 @pytest.mark.extended
