@@ -84,6 +84,9 @@ def summarize(inventory: Iterable[Inventory], reason: str = "") -> Summary:
         totals["devices"] -= sum(part.devices for part in parts) - max(part.devices for part in parts)
         for count in ("total", "healthy", "free"):
             totals[count] -= _counted_again([(getattr(part, count), part.shared) for part in parts])
+    if units:
+        # A pod that is bound is used before the agent knows its device, which the other pools then still count as free.
+        totals["free"] = min(totals["free"], totals["total"] - sum(min(row.used, row.total) for row in rows))
     return Summary(**{count: max(0, number) for count, number in totals.items()}, reason=reason)
 
 

@@ -139,6 +139,12 @@ def test_the_totals_count_each_card_once(world):
     assert big.reason == f"the {BIG} devices are held through another pool"
 
 
+def test_a_card_is_not_free_in_the_totals_while_its_pod_is_bound_and_not_yet_a_holder(world):
+    starting = builders.pod(limits={BIG: "1"}, node="node-a")
+    summary = summarize(inventory(world, starting))
+    assert (summary.total, summary.used, summary.free) == (2, 1, 1)
+
+
 @pytest.mark.parametrize(("counts", "shares"), [((4, 1), 8), ((4, 2), 10)])
 def test_the_totals_have_as_many_shares_as_can_be_held_at_once(world, counts, shares):
     world.pools = pools(any_count=counts[0], big_count=counts[1])
