@@ -121,7 +121,7 @@ def _device(gpu: Gpu, group: Group, host: Host, by_path: Mapping[str, str | None
     files = [file for path in gpu.nodes if (file := host.file(path))]
     others = [link for link, target in by_path.items() if target in gpu.nodes]
     others += gpu_stacks.companions(gpu, host) if files else []
-    numa_node = drm.number(host.read(f"{gpu.sysfs}/numa_node"))
+    numa_node = drm.number(host.read(f"{gpu.sysfs}/numa_node", constant=True))
     attributes = {
         "card": gpu.card,
         "address": gpu.address,

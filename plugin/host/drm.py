@@ -112,7 +112,7 @@ def _is_gpu(function: pci_bus.Function) -> bool:
 
 
 def _read(host: Host, sysfs: str, nodes: tuple[str, ...]) -> Gpu:
-    vendor, device = (host.read(f"{sysfs}/{name}") or "" for name in ("vendor", "device"))
+    vendor, device = (host.read(f"{sysfs}/{name}", constant=True) or "" for name in ("vendor", "device"))
     driver = host.link(f"{sysfs}/driver") or ""
     gpu = Gpu(posixpath.basename(sysfs), sysfs, nodes, vendor and hex_id(vendor), device and hex_id(device), driver)
     # Nor does that generator name a driver, and Intel's plugin then assumes i915.

@@ -18,6 +18,7 @@ NO_IOMMU = "it is in no IOMMU group: turn on VT-d or AMD-Vi in the firmware, and
 
 # The kernel lets these share a group with VFIO, since they start no DMA.
 _HARMLESS_DRIVERS = ("", "pci-stub", "pcieport")
+_CONSTANTS = ("vendor", "device", "class", "numa_node")
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Function:
         return [Function(self.host, address) for address in addresses] or [self]
 
     def read(self, name: str) -> str:
-        return (self.sysfs and self.host.read(f"{self.sysfs}/{name}")) or ""
+        return (self.sysfs and self.host.read(f"{self.sysfs}/{name}", constant=name in _CONSTANTS)) or ""
 
     def link(self, name: str) -> str:
         return (self.sysfs and self.host.link(f"{self.sysfs}/{name}")) or ""
