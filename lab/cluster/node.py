@@ -71,11 +71,15 @@ class Node:
         node_config.write_containerd(self.name, programs.kubernetes(self._plane.kube_version), cdi=cdi)
         self._start_containerd()
 
-    def reboot(self) -> None:
-        """Kills every process and starts again, keeping /var/lib, /var/log and /dev. The boot id is a new one."""
+    def reboot(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Kills every process and starts again, keeping /var/lib, /var/log and /dev. The boot id is a new one.
+
+        `meanwhile` is called when the node has its files again, and no kubelet yet.
+        """
         namespaces.end(self._folder / "init.pid")
         cgroups.remove(self.name)
         self.power_on()
+        meanwhile()
         self.join()
 
     def kill_container(self, pod_name_prefix: str, container: str | None = None) -> None:

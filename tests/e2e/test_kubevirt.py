@@ -11,6 +11,7 @@ from core.yamlfile import dump
 from fakedev.mdev import VgpuCard
 from fakedev.pci import PciFunction
 from fakedev.usb import UsbDevice
+from lab.testing import dra
 from lab.testing.workloads import pool
 from lab.waiting import wait_for, wait_for_value
 from tests import kubevirt
@@ -117,6 +118,25 @@ def test_three_vms_from_one_template_name_their_own_vgpus(site, name):
         assert annotation(site, vm) is None
     site.wait_for_pool(name, used=0, free=4)
     assert not any(device.get("holders") for device in site.devices("node-a", resource).values())
+
+
+@pytest.mark.extended
+def test_a_launcher_gets_its_vgpus_through_a_claim_and_its_vm_names_them(site, name):
+    resource, variable = "nvidia.com/A2-4Q_DRA", "MDEV_PCI_RESOURCE_NVIDIA_COM_A2-4Q_DRA"
+    site.tree("node-a").plug(card := VgpuCard("0000:08:00.0", instances=2, style="mdev-vf"))
+    site.create(pool(name, A2, resource=resource, api="DRA"))
+    dra.wait_for_rewriting(site, resource)
+    [pod] = start(site, site.create(kubevirt.machine("vm", gpus=entries(a=resource, b=resource))))
+    assert len(pod["spec"]["resourceClaims"]) == 1
+
+    given = environment(site, pod)[variable].split(",")
+    assert sorted(given) == sorted(card.uuids)
+    assert [device["uuid"] for device in assigned(site, "vm")] == given
+    held = site.devices("node-a", resource).values()
+    assert set(site.execute(pod, "ls /dev/vfio").split()) == {"vfio", *(d["attributes"]["iommuGroup"] for d in held)}
+    assert [holder["virtualMachine"] for device in held for holder in device["holders"]] == ["vm", "vm"]
+    stop(site, "vm")
+    site.wait_for_pool(name, used=0, free=2)
 
 
 def test_restarted_parts_catch_up_on_a_shutdown_the_permits_and_a_deleted_pool(site, name, resource):

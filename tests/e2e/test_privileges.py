@@ -7,7 +7,8 @@ import pytest
 from core.apis.nodedevices import NODE_DEVICES
 from core.kube.client import Api, ApiError
 from core.kube.pods import PODS
-from core.names import AGENT_SELECTOR, NAMESPACE
+from core.kube.resource_api import RESOURCE_SLICES
+from core.names import AGENT_SELECTOR, DRA_DRIVER, NAMESPACE
 from lab.waiting import wait_for
 
 REPORTS = NODE_DEVICES.path()
@@ -100,3 +101,48 @@ def test_a_token_that_names_no_node_writes_no_report(cluster, connect):
     unbound = connect(cluster.kubectl("create", "token", "-n", NAMESPACE, "devwarden-plugin").stdout)
     with pytest.raises(ApiError, match="its own node"):
         attempt(unbound, "PATCH", f"{OWN}/status", REPORT)
+
+
+def new_slice(node="node-a", driver=DRA_DRIVER, pool=""):
+    header = {"name": pool or f"{node}/test", "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": driver, "pool": header} | ({"nodeName": node} if node else {"allNodes": True})
+    kind = {"apiVersion": RESOURCE_SLICES.api_version, "kind": RESOURCE_SLICES.name}
+    return kind | {"metadata": {"generateName": "test-"}, "spec": spec}
+
+
+@pytest.fixture
+def admin(cluster):
+    api = Api.connect(str(cluster.kubeconfig))
+    if cluster.kube_version < "1.34":
+        pytest.skip("ResourceSlices need Kubernetes 1.34")
+    return api
+
+
+@pytest.mark.usefixtures("admin")
+def test_an_agent_writes_its_own_slices(agent):
+    assert attempt(agent, "POST", RESOURCE_SLICES.path(), new_slice())["spec"]["nodeName"] == "node-a"
+
+
+@pytest.mark.parametrize(
+    ("body", "refusal"),
+    [
+        pytest.param(new_slice("node-c"), "ResourceSlices of its own node", id="another node's"),
+        pytest.param(new_slice("", pool="node-a/test"), "ResourceSlices of its own node", id="every node's"),
+        pytest.param(new_slice(driver="example.com"), "of the driver devwarden.io", id="another driver's"),
+    ],
+)
+def test_an_agent_cannot_create_change_or_delete_a_slice_that_is(agent, admin, body, refusal):
+    name = admin.create(RESOURCE_SLICES, body).metadata.name
+    edit = {"spec": {"pool": {"generation": 2}}}
+    try:
+        for method, key, sent in [("POST", "", body), ("PATCH", name, edit), ("DELETE", name, None)]:
+            with pytest.raises(ApiError, match=refusal):
+                attempt(agent, method, RESOURCE_SLICES.path(key), sent)
+    finally:
+        admin.delete(RESOURCE_SLICES, name)
+
+
+@pytest.mark.usefixtures("admin")
+def test_an_agent_cannot_name_its_slice_after_another_nodes_pool(agent):
+    with pytest.raises(ApiError, match="named after its own node"):
+        attempt(agent, "POST", RESOURCE_SLICES.path(), new_slice(pool="node-b/test"))

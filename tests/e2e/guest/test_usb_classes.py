@@ -12,13 +12,13 @@ from lab.waiting import wait_for, wait_for_value
 
 ON_THE_GUEST = {"nodeSelector": {"kubernetes.io/hostname": "node-v"}}
 PROGRAM = f"python3 -Sc {shlex.quote(Path(__file__).with_name('usb_program.py').read_text())}"
-MODELS = {"adapter": "0403:6001", "disk": "46f4:0001", "keyboard": "0627:0001", "speaker": "46f4:0002"}
+MODELS = {"adapter": "0403:6001", "flash": "46f4:0001", "keyboard": "0627:0001", "speaker": "46f4:0002"}
 
 
 @pytest.fixture
 def plugged(guest):
     guest.plug_serial("adapter", "SN1", 1)
-    guest.plug_disk("disk", "SN2", 2)
+    guest.plug_disk("flash", "SN2", 2)
     guest.plug("keyboard", "usb-kbd", 3)
     guest.plug_speaker("speaker", 4)
     try:
@@ -66,11 +66,11 @@ def test_printed_pools_work_unedited_and_a_pod_that_detaches_its_drivers_is_left
     wait_for_value("their health", lambda: {device(name).get("health") for name in MODELS}, {"Healthy"})
     run("serial", "adapter")
     run("hid", "keyboard", script=f"{PROGRAM} take_keyboard &")
-    run("media", "disk", "speaker")
+    run("media", "flash", "speaker")
     [serial], [hid], [media] = (site.running(app) for app in ("serial", "hid", "media"))
 
     assert site.execute(serial, f"stty -F {paths('adapter', 'container')[0]} speed") == "9600\n"
-    disk = paths("disk", "container")[paths("disk").index("/dev/sda")]
+    disk = paths("flash", "container")[paths("flash").index("/dev/sda")]
     assert site.execute(media, f"{PROGRAM} use_disk_and_speaker {disk}") == "USB-Audio 512\n"
     wait_for_value("the keyboard's program", lambda: site.logs(hid), "claimed 0627:0001\n")
     site.execute(media, f"{PROGRAM} reset_and_unconfigure_speaker")

@@ -1,5 +1,6 @@
 """Runs in a pod on the guest, and uses the files that it was given as real programs do. Its argument is the step."""
 
+import contextlib
 import ctypes
 import fcntl
 import glob
@@ -30,9 +31,9 @@ def bus_file(vendor, product):
     return next(file for file in files if struct.unpack_from("<HH", os.read(file, 18), 8) == (vendor, product))
 
 
-def detach(file):
-    """What libusb_detach_kernel_driver does to the first interface."""
-    fcntl.ioctl(file, USBDEVFS_IOCTL, struct.pack("iiP", 0, USBDEVFS_DISCONNECT, 0))
+def detach(file, interface=0):
+    """What libusb_detach_kernel_driver does."""
+    fcntl.ioctl(file, USBDEVFS_IOCTL, struct.pack("iiP", interface, USBDEVFS_DISCONNECT, 0))
 
 
 def take_keyboard():
@@ -52,6 +53,8 @@ def use_disk_and_speaker():
 def reset_and_unconfigure_speaker():
     fcntl.ioctl(file := bus_file(0x46F4, 0x0002), USBDEVFS_RESET)
     detach(file)
+    with contextlib.suppress(OSError):  # The driver may have let go of its other interface already.
+        detach(file, 1)
     fcntl.ioctl(file, USBDEVFS_SETCONFIGURATION, ctypes.c_int(-1))
 
 
