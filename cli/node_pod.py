@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 
 from core.errors import UserError
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.nodes import NODES, Node
 from core.kube.pods import PODS, Pod
 from core.names import AGENT_SELECTOR, GROUP, NAMESPACE

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -11,7 +11,8 @@ import threading
 import time
 import uuid
 
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.meta import Kind, Object, Struct
 from core.names import NAMESPACE
 from core.text.timestamps import timestamp

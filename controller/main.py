@@ -6,7 +6,8 @@ from prometheus_client import Gauge
 
 from controller.cluster import Cluster, Settings
 from controller.leader_election import Election, identity
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.modules import modules_in
 from core.process.signals import stop_event
 from core.server.health_endpoints import serve_status

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from controller.attempts import attempt_each
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.pods import PODS, Pod
 from core.names import RETRY_ANNOTATION
 from core.text.timestamps import timestamp

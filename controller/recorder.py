@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from controller.attempts import attempt_each
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.events import EVENT_SOURCE, EVENTS, Reference
 from core.kube.meta import Kind, Object
 from core.kube.workqueue import Queue

@@ -5,7 +5,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from lab.testing import workloads
 
 

@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 from bench import agents
 from bench.figures import Row
 from bench.processes import PROMPTLY
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.names import NAMESPACE, REFUSAL_PREFIX
 from core.server.http_server import MIB
 from core.text.timestamps import unix_time

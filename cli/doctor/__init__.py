@@ -5,7 +5,8 @@ import time
 from cli.doctor.results import CheckContext, Result
 from cli.inventory import reading
 from core.errors import UserError
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.modules import modules_in
 
 

@@ -19,7 +19,8 @@ from core.catalog.pools import Catalog
 from core.errors import UserError
 from core.kube import resource_api
 from core.kube.cache import Caches
-from core.kube.client import Api, ApiError, Page
+from core.kube.client import Api, Page
+from core.kube.errors import ApiError
 from core.kube.events import EVENT_SOURCE, EVENTS, Event
 from core.kube.meta import Kind, T
 from core.kube.nodes import NODES

@@ -10,7 +10,8 @@ from core.apis.power import POWER_MANAGER_DOMAIN, PowerConfigSpec, PowerProfileS
 from core.apis.power_validation import check_config, check_profile
 from core.apis.validation import DOMAIN
 from core.catalog.power import built_in
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.meta import LabelRequirement, LabelSelector, Struct
 from core.names import API_VERSION, GROUP
 from core.text.cpulists import MAX_CPUS, format_cpus

@@ -1,6 +1,7 @@
 """Lists and deletes objects of kinds that the cluster may no longer have, so that every step can be run again."""
 
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.meta import Kind, Object, T, object_key
 from manifests import component_names, render
 

@@ -14,7 +14,8 @@ from controller.admission.cel import any_annotation, any_of, literal
 from controller.admission.matches.claims import IS_CLAIM_ANNOTATION
 from core.catalog.pools import Catalog
 from core.kube.cache import Cache, Caches
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.meta import Kind, LabelSelector, Object, Struct, T
 from core.modules import modules_in
 from core.names import CHANGES_ANNOTATION, GROUP

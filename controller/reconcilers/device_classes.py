@@ -7,7 +7,7 @@ from controller.cluster import Cluster
 from controller.ownership import owned_by, owner_reference
 from core.apis.devicepool import DEVICE_POOLS, DevicePool
 from core.dra.names import class_name, class_selector
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.resource_api import DEVICE_CLASSES, CelSelector, DeviceClass, DeviceClassSpec, DeviceSelector
 from core.names import PARTS_SELECTOR
 

@@ -16,7 +16,8 @@ from typing import Any, Generic
 import msgspec
 
 from core.kube.backoff import Backoff
-from core.kube.client import Api, ApiError, Page, status_error
+from core.kube.client import Api, Page, status_error
+from core.kube.errors import ApiError
 from core.kube.interning import share
 from core.kube.meta import Kind, Object, Struct, T, T_co
 

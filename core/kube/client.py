@@ -15,7 +15,7 @@ import msgspec
 import urllib3
 
 from core.errors import UserError
-from core.kube.errors import ApiError as ApiError
+from core.kube.errors import ApiError
 from core.kube.meta import Kind, Struct, T
 from core.kube.service_account import ServiceAccount
 from core.kube.transport import kubeconfig_pool, pod_pool

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import grpc
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.nodes import NODES as NODE_OBJECTS
 from core.kube.pods import PODS, Pod
 from core.kube.resource_api import RESOURCE_CLAIMS

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from core.apis.nodedevices import NODE_DEVICES
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.pods import PODS
 from lab import namespaces
 from lab.chaos.cast import NODES

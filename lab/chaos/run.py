@@ -11,7 +11,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.pods import PODS
 from core.names import NAMESPACE
 from fakedev.cpus import Cpu

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from fakedev.tree import Tree
 from lab.chaos import nodes
 from lab.chaos.cast import NODES

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from core.apis.nodedevices import NODE_DEVICES, NodeDevices
 from core.kube.cache import Caches
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.meta import find_condition
 from core.kube.pods import PODS, Pod
 from core.kube.resource_api import RESOURCE_CLAIMS, ResourceClaim

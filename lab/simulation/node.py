@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import grpc
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.nodes import own_boot_id
 from core.text.timestamps import timestamp
 from lab.commands import LabError

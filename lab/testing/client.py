@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from core.kube import resource_api
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.names import API_VERSION, MANAGED_RESOURCE
 from lab.cluster.control_plane import ControlPlane
 from lab.commands import LabError, Result

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from core.apis.power import PROFILE_ANNOTATION
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.names import API_VERSION
 from fakedev.cpus import Cpu
 from lab.commands import LabError

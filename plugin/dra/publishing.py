@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from core.dra.names import slice_name, slice_pool
 from core.kube.cache import Caches
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.resource_api import (
     API_VERSION,
     RESOURCE_SLICES,

@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeAlias
 
 import grpc
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.meta import object_key
 from core.names import DRA_DRIVER
 from plugin.dra import cdi

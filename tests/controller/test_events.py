@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from controller.cluster import Cluster, Settings
 from controller.reconcilers import health_events, status
 from controller.recorder import Recorder
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.pods import PODS
 from core.text.timestamps import timestamp
 from tests.builders import device_pool, pod, report, resource

@@ -8,7 +8,8 @@ import pytest
 
 from controller import leader_election
 from controller.leader_election import LEASES, Election, identity
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from tests.clock import Clock, StopEvent
 
 AWAY, CONFLICT = ApiError(0, "refused"), ApiError(409, "conflict")

@@ -5,7 +5,8 @@ import pytest
 from controller.cluster import Cluster, Settings
 from controller.nudges import Nudges
 from controller.reconcilers.unprepared_pods import preparable
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from tests.builders import BOOT_ID, node, pod, report, resource
 
 WAITING = [(pod(), (0, 2))]

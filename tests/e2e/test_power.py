@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.names import ids_variable
 from core.text.cpulists import format_cpus
 from lab.testing import cpus

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from core.apis.nodedevices import NODE_DEVICES
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.pods import PODS
 from core.kube.resource_api import RESOURCE_SLICES
 from core.names import AGENT_SELECTOR, DRA_DRIVER, NAMESPACE

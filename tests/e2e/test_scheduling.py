@@ -6,7 +6,7 @@ import time
 import pytest
 import yaml
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.names import DEVICES_ANNOTATION, NAMESPACE, ids_variable
 from core.yamlfile import dump
 from fakedev.files import DeviceFile

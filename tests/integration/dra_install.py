@@ -8,7 +8,7 @@ import yaml
 
 from core.dra.attributes import attributes_of, slice_device
 from core.dra.names import device_name, slice_name, slice_pool
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.resource_api import API_VERSION, RESOURCE_SLICES
 from core.names import DRA_DRIVER, NAMESPACE
 from lab.simulation.local_control_plane import free_ports

@@ -13,7 +13,8 @@ from controller.cluster import Cluster, Settings
 from controller.reconcilers.eviction.reconciler import EvictionReconciler
 from controller.recorder import Recorder
 from core.kube.cache import Caches
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.meta import Kind, Object
 from core.kube.nodes import NODES
 from core.kube.pods import PODS

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.names import DEVICES_ANNOTATION, RETRY_ANNOTATION
 from lab.testing import workloads
 from lab.waiting import wait_for, wait_for_value

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from lab.testing import workloads
 from lab.waiting import wait_for, wait_for_value
 from tests.integration.dra_install import GPUS, LARGE, choosing, installed

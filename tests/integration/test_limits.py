@@ -11,7 +11,7 @@ from core.apis.power_validation import MAX_CUSTOM_DEVICES
 from core.apis.validation import MAX_ALIASES, MAX_NAME_CHARACTERS
 from core.catalog.pools import MAX_POOLS, Catalog
 from core.catalog.power import MAX_PROFILES
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from lab.testing.client import Client
 from lab.testing.workloads import container, deployment, pod
 from lab.waiting import wait_for

@@ -10,7 +10,8 @@ import yaml
 from certs.bundle import MUTATING, VALIDATING
 from core.apis.devicepool import DEVICE_POOLS
 from core.apis.nodedevices import NODE_DEVICES
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from lab.waiting import wait_for
 from manifests import TREE, component_names
 from manifests.render import assemble

@@ -14,7 +14,8 @@ from controller.admission import webhooks
 from controller.cluster import Cluster, Settings
 from controller.reconcilers import aliased_pods, match_conditions
 from core.apis.devicepool import DEVICE_POOLS
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.pods import PODS
 from lab.paths import CHECKOUT
 from lab.simulation.local_control_plane import free_ports

@@ -17,7 +17,8 @@ from controller.admission import webhooks
 from controller.reconcilers.match_conditions import correction
 from core.apis.devicepool import DEVICE_POOLS
 from core.catalog.pools import Catalog
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.names import NAMESPACE
 from lab.simulation.local_control_plane import free_ports
 from lab.testing import workloads

@@ -6,7 +6,7 @@ from typing import Any
 from cli.doctor.results import CheckContext, Outcome
 from core.apis.validation import DOMAIN
 from core.catalog.pools import Pool
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.pods import PODS
 from core.names import GROUP, MANAGED_RESOURCE, NAMESPACE
 

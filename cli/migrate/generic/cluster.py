@@ -6,7 +6,8 @@ from contextlib import suppress
 import msgspec
 
 from cli.migrate.generic.workloads import PROJECT, plugin_containers
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.yamlfile import Value, value_of
 
 

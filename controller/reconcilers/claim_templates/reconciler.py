@@ -8,7 +8,7 @@ from controller.ownership import owned_by
 from controller.reconcilers.claim_templates.claims import claim_spec
 from core.kube.cache import Caches
 from core.kube.claim_requests import TEMPLATE_PREFIX, ClaimRequest
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.meta import object_key
 from core.kube.pods import PODS, Pod
 from core.kube.resource_api import RESOURCE_CLAIM_TEMPLATES, ResourceClaimTemplate

@@ -2,7 +2,8 @@
 
 from enum import Enum
 
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.pods import PODS, Pod
 from core.text.timestamps import timestamp
 

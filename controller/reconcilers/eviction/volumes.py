@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.meta import Kind, Object, Struct, object_key
 from core.kube.pods import Pod
 

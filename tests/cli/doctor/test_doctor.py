@@ -5,7 +5,7 @@ from certs import bundle, rotation, secret
 from certs.issuing import DAY
 from cli.doctor.checks import admission, agents, certificate, folders, parts, permissions, pools, versions
 from cli.doctor.results import CheckContext
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from manifests.folders import K0S, Folders
 from tests import builders
 from tests.snapshots import cluster, device, offering

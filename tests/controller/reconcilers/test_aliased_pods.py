@@ -12,7 +12,8 @@ from controller.reconcilers.aliased_pods.reconciler import (
     SETTLE_SECONDS,
     AliasedPodReconciler,
 )
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from tests.builders import device_pool, pod
 
 ALIAS = {"squat.ai/zigbee": "1"}

@@ -11,7 +11,7 @@ from controller.reconcilers.eviction.rate_limit import RateLimiter
 from controller.reconcilers.eviction.reconciler import EvictionReconciler
 from controller.reconcilers.eviction.request import Outcome, read_refusal
 from controller.serial_index import SerialIndex
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from tests.builders import device_pool, node, pod, pool, report, resource
 
 NAME = "devwarden.io/zigbee"

@@ -8,7 +8,8 @@ import pytest
 
 from core.kube import cache as cache_module
 from core.kube.cache import Cache
-from core.kube.client import ApiError, Page
+from core.kube.client import Page
+from core.kube.errors import ApiError
 from core.kube.meta import Kind, Object
 from tests.clock import Clock, StopEvent
 

@@ -10,7 +10,8 @@ from prometheus_client import REGISTRY
 from core.kube import cache
 from core.kube.backoff import Backoff, delay
 from core.kube.cache import Caches, may_resume
-from core.kube.client import Api, ApiError, status_error
+from core.kube.client import Api, status_error
+from core.kube.errors import ApiError
 from core.kube.meta import Kind, Object
 from core.kube.workqueue import Queue
 from lab.simulation.local_control_plane import free_ports

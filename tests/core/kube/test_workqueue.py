@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from core.kube import workqueue
-from core.kube.client import ApiError
+from core.kube.errors import ApiError
 from core.kube.workqueue import Queue
 from tests.clock import Clock
 

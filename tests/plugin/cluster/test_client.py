@@ -10,7 +10,8 @@ from prometheus_client import REGISTRY
 from core.apis.devicepool import DEVICE_POOLS
 from core.apis.nodedevices import NODE_DEVICES, NodeDevices, NodeDevicesStatus, ResourceReport
 from core.kube import cache
-from core.kube.client import Api, ApiError
+from core.kube.client import Api
+from core.kube.errors import ApiError
 from core.kube.nodes import NODES, NodeInfo
 from core.kube.pods import PODS
 from plugin.cluster import client
