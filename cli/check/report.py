@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from cli.check.offers import Offer, Probing, offers
+from cli.check.recording.format import load
+from cli.check.recording.replay import replaying
 from cli.check.survey import Candidate, survey
-from cli.recording.format import load
-from cli.recording.replay import replaying
 from core.catalog.pools import Pool
 from plugin.config import Settings
 from plugin.host.hardware import Host

@@ -33,10 +33,10 @@ def command(
       devwarden record host.json
       devwarden record host.json --node node-a
     """
+    from cli.check.recording.capture import capture
+    from cli.check.recording.format import decode, encode
+    from cli.check.recording.redaction import redact
     from cli.node_pod import NodePod
-    from cli.recording.capture import capture
-    from cli.recording.format import decode, encode
-    from cli.recording.redaction import redact
     from core.kube.client import Api
     from core.text.escaping import printable
 

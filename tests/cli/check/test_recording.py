@@ -12,8 +12,8 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cli.recording import replay
-from cli.recording.format import MAX_BYTES, MAX_ENTRIES
+from cli.check.recording import replay
+from cli.check.recording.format import MAX_BYTES, MAX_ENTRIES
 from fakedev import Tree
 from fakedev.cpus import Cpu
 from fakedev.files import DeviceFile

@@ -13,8 +13,8 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from cli.check.recording.format import Recording
 from cli.check.serials import is_placeholder
-from cli.recording.format import Recording
 
 _SERIAL_FILES = ("serial", "serial_number", "wwid", "cid", "unique_id", "uniq")
 _NAME_FILES = ("product", "manufacturer", "name")

@@ -12,9 +12,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from cli.check.recording.format import ROOTS, Entry, Recording
+from cli.check.recording.replay import NOWHERE, TYPES, host_path
 from cli.check.survey import survey
-from cli.recording.format import ROOTS, Entry, Recording
-from cli.recording.replay import NOWHERE, TYPES, host_path
 from core.apis.devicepool import CpuSelector, GpuSelector, Group, MdevSelector, PciSelector, PoolSpec, UsbSelector
 from core.catalog.pools import Pool
 from core.text.cpulists import format_cpus

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cli.recording.format import Entry, Recording
+from cli.check.recording.format import Entry, Recording
 from core.errors import UserError
 from plugin.host.attributes import Reader
 from plugin.host.hardware import Host
