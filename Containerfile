@@ -10,8 +10,8 @@ RUN [ -e /usr/share/misc/pci.ids ] || { \
 ARG INSTALL="/tmp/pip/bin/pip --python /opt/devwarden/bin/python install --no-cache-dir --disable-pip-version-check --no-deps"
 
 # The optional secrets carry a mirror's settings and CA into the build, and stay out of the image.
-# `kubernetes` only reads kubeconfigs here, which needs none of its generated clients.
-# Each CEL extension is 7 MB, and selectors use only some.
+# `kubernetes` only reads kubeconfigs here, which needs none of its generated clients, nor pydantic's old API.
+# The CEL library has its extensions built in too, and nothing has `rich` show source code or Markdown.
 # The parts run on a read-only root, so byte-compile here.
 COPY requirements.txt /usr/share/devwarden/requirements.txt
 RUN --mount=type=secret,id=pip-conf,target=/etc/pip.conf --mount=type=secret,id=pip-ca \
@@ -19,9 +19,8 @@ RUN --mount=type=secret,id=pip-conf,target=/etc/pip.conf --mount=type=secret,id=
     $INSTALL --no-compile --only-binary :all: --requirement /usr/share/devwarden/requirements.txt && \
     cd /opt/devwarden/lib/python3*/site-packages && \
     rm -r /tmp/pip kubernetes/aio kubernetes/client/api/[a-z]* kubernetes/client/models/[a-z]* \
-      cel_expr_python/ext/ext_encoders.* cel_expr_python/ext/ext_lists.* cel_expr_python/ext/ext_math.* \
-      cel_expr_python/ext/ext_proto.* && \
-    python3 -m compileall -q -j 0 -x pygments/lexers .
+      pydantic/v1 cel_expr_python/ext pygments markdown_it && \
+    python3 -m compileall -q -j 0 .
 
 ENV PATH=/opt/devwarden/bin:/usr/local/bin:/usr/bin:/bin PYTHONUNBUFFERED=1
 # glibc would keep a heap for each thread, each as large as it has ever been.

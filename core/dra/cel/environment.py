@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any
 
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 
 from core.dra.cel import functions
 from core.dra.cel.messages import POOL
@@ -41,8 +40,8 @@ def _environment(attributes: cel.Type) -> cel.Env:
         "device.attributes": _by_name(attributes),
         "device.capacity": _by_name(_by_name(functions.QUANTITY)),
     }
-    extensions = [ext_bindings.ExtBindings(), ext_optional.ExtOptional(), ext_strings.ExtStrings()]
-    return cel.NewEnv(POOL, variables=variables, extensions=extensions, functions=functions.declarations())
+    config = cel.NewEnvConfigFromYaml("extensions: [{name: bindings}, {name: optional}, {name: strings}]")
+    return cel.NewEnv(POOL, config=config, variables=variables, functions=functions.declarations())
 
 
 # Kubernetes does not know an attribute's type until it meets a device. For our own attributes, we do.
