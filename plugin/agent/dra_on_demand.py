@@ -11,8 +11,6 @@ from plugin.model.offers import Listing
 
 if TYPE_CHECKING:
     from plugin.cluster.client import ClusterClient
-
-if TYPE_CHECKING:
     from plugin.dra.driver import Driver
 
 _NO_CLUSTER = "a DRA pool needs the cluster: give the agent --node-name and credentials, or set `api: DevicePlugin`"

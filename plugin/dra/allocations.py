@@ -78,7 +78,8 @@ class ClaimAllocations:
             for key in {key for _, key in wanted - self._read}:
                 if claim := self._cluster.api.get(RESOURCE_CLAIMS, key):
                     self._note(claim)
-                self._read |= {each for each in wanted if each[1] == key}
+                    # A pod that names its node is bound before its claim is reserved for it.
+                    self._read |= {(pod.uid, key) for pod in claim.pods}
         finally:
             with self._changed:
                 self._settle()

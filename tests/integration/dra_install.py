@@ -19,6 +19,8 @@ from manifests import TREE
 from tests.builders import BOOT_ID, READY, device_pool
 from tests.serving import python, write_certificate
 
+# With the API alone turned off, the API server waits for ever for its own cache of slices.
+WITHOUT_DRA = ("--runtime-config=resource.k8s.io/v1=false", "--feature-gates=DynamicResourceAllocation=false")
 GPUS = {"gpu": [{}]}
 SELECTOR = "devwarden.io/selector"
 LARGE = 'device.capacity["devwarden.io"].memory.compareTo(quantity("16Gi")) >= 0'

@@ -5,7 +5,7 @@ import pytest
 from core.kube.errors import ApiError
 from lab.testing import workloads
 from lab.waiting import wait_for, wait_for_value
-from tests.integration.dra_install import GPUS, LARGE, choosing, installed
+from tests.integration.dra_install import GPUS, LARGE, WITHOUT_DRA, choosing, installed
 
 pytestmark = pytest.mark.extended
 
@@ -15,7 +15,7 @@ MAPPING = "--feature-gates=DRAExtendedResource=true"
 
 @pytest.fixture(scope="module")
 def install(own_plane, tmp_path_factory):
-    own_plane.start("kube-apiserver", ["--runtime-config=resource.k8s.io/v1=false"])
+    own_plane.start("kube-apiserver", WITHOUT_DRA)
     with installed(own_plane, tmp_path_factory.mktemp("tls")) as made:
         yield made
 

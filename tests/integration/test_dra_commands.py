@@ -21,6 +21,7 @@ from lab.testing import workloads
 from lab.testing.client import Client
 from lab.waiting import wait_for
 from tests import builders
+from tests.integration.dra_install import WITHOUT_DRA
 from tests.snapshots import GPU, device, offering
 
 NODES = ("node-a", "node-b")
@@ -309,7 +310,7 @@ def test_doctor_says_what_a_dra_pool_lacks(cluster):
 
 def test_the_commands_work_where_the_api_server_has_no_dra(cluster):
     try:
-        cluster.plane.start("kube-apiserver", ["--runtime-config=resource.k8s.io/v1=false"])
+        cluster.plane.start("kube-apiserver", WITHOUT_DRA)
         listed = cluster.run("devices")
         assert ("large" in listed.stdout, "DRA" in listed.stderr) == (True, False)
         assert cluster.run("free").exit_code == cluster.run("uninstall", "--dry-run").exit_code == 0

@@ -4,6 +4,7 @@ import itertools
 import json
 import tempfile
 from pathlib import Path
+from posixpath import normpath
 
 import pytest
 
@@ -85,14 +86,17 @@ class Node:
         name = f"{self.name}-{name}"
         names = [f"{name}-{index}" for index in range(len(claims))]
         entries = [{"name": f"c{index}", "resourceClaimName": each} for index, each in enumerate(names)]
-        pod = workloads.pod(name, {}, nodeName=self.name, resourceClaims=entries)
+        pod = workloads.pod(name, {}, schedulerName="none", resourceClaims=entries)
         uses = containers or [[{"name": entry["name"]} for entry in entries]]
         pod["spec"]["containers"] = [
             workloads.container({}, name=f"main{index}") | {"resources": {"claims": each}}
             for index, each in enumerate(uses)
         ]
         created = self.admin.create(pod)
-        return [self._allocate(each, shares, created["metadata"]) for each, shares in zip(names, claims, strict=True)]
+        made = [self._allocate(each, shares, created["metadata"]) for each, shares in zip(names, claims, strict=True)]
+        binding = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name}, "target": {"name": self.name}}
+        self.admin.plane.kubectl("create", "--filename=-", stdin=json.dumps(binding))
+        return made
 
     def _allocate(self, name, shares, pod):
         requests = [{"name": f"r{index}", "exactly": {"deviceClassName": "any"}} for index in range(len(shares))]
@@ -126,7 +130,7 @@ class Node:
         if not all(edits):
             return None
         env = dict(variable.split("=") for each in edits for variable in each["env"])
-        files = {node["path"]: node["hostPath"] for each in edits for node in each["deviceNodes"]}
+        files = {node["path"]: normpath(node["hostPath"]) for each in edits for node in each["deviceNodes"]}
         return files, env[ids_variable(self.resource)]
 
     def holders(self):
@@ -210,7 +214,7 @@ def test_the_cdi_file_follows_a_renumbered_stick_and_has_nothing_while_that_is_a
     devices = node.prepare(*node.bind("app", [ONE])).devices
     node.tree.unplug("1-1")
     node.tree.plug(UsbDevice("1-3", "10c4", "ea60", "STRANGER", tty="ttyUSB0"))
-    wait_for("the stranger", lambda: "STRANGER" in str(node.published()))
+    wait_for("the stranger", lambda: "usb-10c4-ea60-STRANGER" in node.admin.devices(node.name, node.resource))
     assert node.given(*devices) is None
     node.tree.plug(UsbDevice("1-1", "10c4", "ea60", "ONE", tty="ttyUSB5"))
     wait_for_value("the files", lambda: node.given(*devices), ({"/dev/stick": "/dev/ttyUSB5"}, ONE))
@@ -230,6 +234,23 @@ def test_containers_that_divide_a_claim_each_get_their_own_request(node):
     node.wait_for_holders({ONE: [("app", "main0", False)], TWO: [("app", "main1", False)]})
     assert node.given(first) == ({"/dev/stick": "/dev/ttyUSB0"}, ONE)
     assert node.given(second) == ({"/dev/stick": "/dev/ttyUSB1"}, TWO)
+
+
+def test_a_pod_that_names_its_node_is_a_holder_once_a_prepared_claim_is_reserved_for_it(node, admin):
+    """The kubelet does not ask for such a claim again."""
+    node.offer()
+    [claim] = node.bind("first", [ONE])
+    node.prepare(claim)
+    name, entries = f"{node.name}-second", [{"name": "own", "resourceClaimName": claim.name}]
+    second = admin.create(workloads.pod(name, {}, nodeName=node.name, resourceClaims=entries))
+    # The agent reads the claims of all new pods, so it has now read this one too early.
+    node.bind("third", [TWO])
+    node.wait_for_holders({ONE: [("first", "main0", False)], TWO: [("third", "main0", True)]})
+    reserved = admin.get("ResourceClaim", claim.name)["status"]["reservedFor"]
+    reserved.append({"resource": "pods", "name": name, "uid": second["metadata"]["uid"]})
+    admin.patch("ResourceClaim", f"{claim.name}/status", {"status": {"reservedFor": reserved}})
+    admin.patch("Pod", f"{name}/status", {"status": {"phase": "Running"}})
+    wait_for_value("the holders", lambda: [each[0] for each in node.holders()[ONE]], ["first", "second"])
 
 
 def test_a_share_is_not_prepared_again_until_the_pod_that_was_deleted_by_force_has_stopped(node, admin, monkeypatch):

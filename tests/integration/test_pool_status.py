@@ -5,7 +5,7 @@ import pytest
 from lab.testing import workloads
 from lab.waiting import wait_for_value
 from tests.builders import BOOT_ID, resource
-from tests.integration.dra_install import GPUS, installed
+from tests.integration.dra_install import GPUS, WITHOUT_DRA, installed
 
 
 @pytest.mark.extended
@@ -18,7 +18,7 @@ def test_the_status_names_a_cluster_without_dra_and_then_a_node_without_cdi(own_
         status = {"bootId": BOOT_ID, "resources": [resource("devwarden.io/gpu", api="DRA", **fields)]}
         install.patch("NodeDevices", "node-a/status", {"status": status})
 
-    own_plane.start("kube-apiserver", ["--runtime-config=resource.k8s.io/v1=false"])
+    own_plane.start("kube-apiserver", WITHOUT_DRA)
     # The other controllers would mark a node without a kubelet as not ready.
     own_plane.start("kube-controller-manager", ["--controllers=serviceaccount-controller"])
     with installed(own_plane, tmp_path) as install:
