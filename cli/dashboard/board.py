@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from cli.dashboard.waiting import WaitingPods, waiting_pods
 from cli.inventory.devices import DeviceRow
@@ -36,8 +36,7 @@ class NodeCard(Struct, frozen=True):
     tiles: list[Tile]
 
 
-class PoolCard(Struct, frozen=True):
-    counts: PoolCounts
+class PoolCard(PoolCounts, frozen=True):
     notices: list[str]
 
 
@@ -89,7 +88,7 @@ def board_of(snapshot: Snapshot, events: Iterable[Event] | None, fresh: bool) ->
         fresh,
         ([] if fresh else [_OUT_OF_TOUCH]) + snapshot.warnings,
         count_devices(snapshot, pools),
-        [PoolCard(replace(p, nodes=[]), list(_notices(p, all_owed[p.resource], snapshot))) for p in pools],
+        [_pool_card(pool, all_owed[pool.resource], snapshot) for pool in pools],
         [RefusedPool(name, reason) for name, reason in sorted(problems.items()) if name not in in_force],
         waiting_pods(snapshot),
         None if events is None else _latest(events),
@@ -124,6 +123,10 @@ def _card(tiles: list[Tile], counts: dict[str, NodeCounts], owed: Counter[str]) 
     reasons += [each.reason for each in counts.values() if each.healthy] + [tile.device.stale for tile in tiles]
     reason = next(filter(None, reasons), _idle(owed.total()) if owed else "")
     return NodeCard(reason, {name: each.free for name, each in counts.items()}, tiles)
+
+
+def _pool_card(pool: PoolCounts, owed: int, snapshot: Snapshot) -> PoolCard:
+    return PoolCard(**asdict(replace(pool, nodes=[])), notices=list(_notices(pool, owed, snapshot)))
 
 
 def _notices(pool: PoolCounts, owed: int, snapshot: Snapshot) -> Iterator[str]:

@@ -19,7 +19,7 @@ let limit = NODES_PER_PAGE;
 
 function receive(latest) {
   board = latest;
-  if (!board.pools.some(({ counts }) => counts.resource === filter.resource)) filter.resource = null;
+  if (!board.pools.some(({ resource }) => resource === filter.resource)) filter.resource = null;
   draw();
 }
 
@@ -43,7 +43,7 @@ function draw() {
   $("totals").textContent = `${views.counted(board.devices, "device")} on ${views.counted(nodes, "node")}`;
   paint("warnings", warnings, () => warnings.map((text) => views.element("li", {}, views.prose(text))));
   paint("pools", [pools, refused, filter.resource], () => {
-    const cards = pools.map((pool) => views.poolCard(pool, pool.counts.resource === filter.resource));
+    const cards = pools.map((pool) => views.poolCard(pool, pool.resource === filter.resource));
     return pools.length || refused.length ? [...cards, ...refused.map(views.refusedCard)] : note("p", NO_POOLS);
   });
   drawWaiting(matches);

@@ -50,7 +50,7 @@ export function stateChip(state) {
   return element("button", { class: "chip", "data-state": state }, mark(state), STATES[state].label, element("b", {}));
 }
 
-export function poolCard({ counts: pool, notices }, chosen) {
+export function poolCard(pool, chosen) {
   // A dead device that is held counts as used, so the parts add up to the total.
   const rest = Math.max(0, pool.total - pool.used - pool.withheld - pool.free);
   const unhealthy = Math.min(rest, pool.total - pool.healthy);
@@ -78,7 +78,7 @@ export function poolCard({ counts: pool, notices }, chosen) {
     element("small", {}, `${number(pool.used)} used · ${number(pool.healthy)} healthy · ${number(pool.total)} total`),
     muted(extras.filter(Boolean).join(" · ")),
     pool.waiting && notice(`pending pods ask for ${number(pool.waiting)}`),
-    notices.map(notice),
+    pool.notices.map(notice),
   );
 }
 
