@@ -320,6 +320,9 @@ def test_slices_and_cdi_files_come_back_when_they_are_lost_and_the_kubelet_hears
         dra.wait_for_shares(site, NODE, name, 0)
         assert not file.exists()
     finally:
+        # Deleted by force just after a restart, its claim would stay prepared for a minute.
+        site.delete("Pod", "holder")
+        wait_for("the holder to end", lambda: not site.get("Pod", "holder"))
         node.restart_kubelet({})
         site.wait_until_up()
 
