@@ -51,7 +51,7 @@ def conflicts(present: Permits | None, catalog: Catalog) -> Iterator[tuple[Pool,
 def _permits(pool: Pool) -> Iterator[tuple[str, Permit]]:
     """For each selector whose devices a VM can use: KubeVirt's list, and its selector there."""
     for group in pool.spec.groups:
-        for pci in group.pci:
+        for pci in (pci for pci in group.pci if not pci.expose):
             ids = f"{hex_id(pci.vendor)}:{hex_id(pci.device)}" if pci.vendor and pci.device else _NO_IDS
             yield "pciHostDevices", {"pciVendorSelector": ids}
         for mdev in group.mdev:
@@ -63,4 +63,4 @@ def _permits(pool: Pool) -> Iterator[tuple[str, Permit]]:
 def _hardware(entry: Permit) -> set[str]:
     usb = (f"USB {each.get('vendor')}:{each.get('product')}" for each in entry.get("selectors") or ())
     pci, mdev = entry.get("pciVendorSelector", _NO_IDS).lower(), entry.get("mdevNameSelector", "").replace("_", " ")
-    return {*usb, f"PCI {pci}", mdev} - {f"PCI {_NO_IDS}", ""}
+    return {*usb, f"PCI {pci}", mdev} - {f"PCI {_NO_IDS}", f"USB {_NO_IDS}", ""}

@@ -17,6 +17,7 @@ POOLS = catalog(
     device_pool("vgpu", resource="nvidia.com/NVIDIA_A2-4Q", groups=[{"mdev": [{"type": "NVIDIA A2-4Q"}]}]),
     device_pool("key", groups=[{"usb": [USB]}]),
     device_pool("tty", groups=[{"usb": [{"vendor": "10c4", "product": "ea60", "expose": ["tty"]}]}]),
+    device_pool("coral", groups=[{"pci": [{"vendor": "1ac1", "device": "089a", "expose": ["apex"]}]}]),
     device_pool("zigbee"),
     device_pool("theirs", resource="other.com/card", external=True),
 )
