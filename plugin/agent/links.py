@@ -17,7 +17,6 @@ from functools import partial
 from pathlib import Path
 
 from plugin.agent.allocator import Allocator
-from plugin.evaluation.renumbering import is_usb
 from plugin.evaluation.verdict import ShareKey
 from plugin.host import blocking
 
@@ -56,7 +55,7 @@ class Links:
             file.host: str(self._host_folder / _name((resource, share)) / str(index))
             for share in shares
             for index, file in enumerate(grants[share].device.files)
-            if grants[share].linked and is_usb(file)
+            if grants[share].linked and file.is_usb
         }
 
     def are_current(self, share: ShareKey) -> bool:
@@ -89,7 +88,7 @@ class Links:
         if not (grant and handout):
             return {}
         files = enumerate(grant.latest.files)
-        return {str(index): file.host for index, file in files if is_usb(file) and file in handout.files}
+        return {str(index): file.host for index, file in files if file.is_usb and file in handout.files}
 
     def _set(self, name: str, wanted: Targets | None) -> None:
         """None removes the folder."""

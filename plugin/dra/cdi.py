@@ -24,6 +24,8 @@ _KIND = f"{DRA_DRIVER}/claim"
 # The first with `hostPath`. containerd 1.7 reads none later than 0.6.0.
 _VERSION = "0.5.0"
 _FILE_PREFIX = f"{DRA_DRIVER}-claim-"
+# Not under /dev or /run, where a pod may mount the host's own folders.
+_GUARD_FOLDER = "/.devwarden"
 
 Json = dict[str, Any]
 
@@ -50,8 +52,9 @@ def specs(
         for claim, share, device in members:
             own = {file.host for file in device.files}
             files = [file for file in allocation.files if file.host in own]
-            edits = _edits(allocation.env, files, host, host_root.rstrip("/"))
-            entries[claim.uid].append({"name": _name(claim, share), "containerEdits": edits})
+            name = _name(claim, share)
+            edits = _edits(allocation.env, [*files, *_guards(name, files, host)], host, host_root.rstrip("/"))
+            entries[claim.uid].append({"name": name, "containerEdits": edits})
     return {uid: {"cdiVersion": _VERSION, "kind": _KIND, "devices": devices} for uid, devices in entries.items()}
 
 
@@ -77,7 +80,7 @@ def _edits(env: Mapping[str, str], files: Sequence[File], host: FileTree, prefix
     nodes = (node for file in files if not file.mount for node in _nodes(file, host))
     return {
         "env": [f"{name}={value}" for name, value in env.items()],
-        "deviceNodes": [_device_node(node, prefix + _guarded(node, host)) for node in nodes],
+        "deviceNodes": [_device_node(node, prefix) for node in nodes],
         "mounts": [_mount(file, prefix) for file in files if file.mount],
     }
 
@@ -97,20 +100,20 @@ def _nodes(file: File, host: FileTree) -> Iterator[File]:
             yield File(path, inside, file.permissions, mode=mode, owner=owner)
 
 
-def _guarded(file: File, host: FileTree) -> str:
-    """The file's path by way of its folder in sysfs, which goes when the hardware does.
+def _guards(name: str, files: Sequence[File], host: FileTree) -> Iterator[File]:
+    """A mount from each USB file's folder in sysfs, which goes when the device does.
 
-    So even while the agent is down, the runtime does not find a device in another port that has taken the number.
+    A runtime remembers a device file's numbers from the first container, but looks for a mount's source each time. So
+    even while the agent is down, no container starts with a device in another port that has taken the number.
     """
-    folder = ""
-    with suppress(OSError):
-        folder = device_files.folder_of(host, file.host) if file.behind else ""
-    return folder + "/.." * folder.count("/") + file.host
+    for index, file in enumerate(files):
+        with suppress(OSError):
+            if file.is_usb and (folder := device_files.folder_of(host, file.host)) and host.stat(f"{folder}/dev"):
+                yield File(f"{folder}/dev", f"{_GUARD_FOLDER}/{name}-{index}", mount=True, read_only=True)
 
 
-def _device_node(file: File, host_path: str) -> Json:
-    """Without its numbers, so that the runtime looks for the file, and fails if it has gone."""
-    node: Json = {"path": file.container, "hostPath": host_path, "permissions": file.permissions}
+def _device_node(file: File, prefix: str) -> Json:
+    node: Json = {"path": file.container, "hostPath": prefix + file.host, "permissions": file.permissions}
     if file.mode and file.owner:
         # The runtime would otherwise make it 0666 and the container's user's.
         uid, gid = map(int, file.owner.split(":"))

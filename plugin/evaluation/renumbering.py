@@ -13,12 +13,8 @@ from plugin.model.devices import Device, File
 _FOUND_BY_NUMBER = ("/dev/bus/usb/", "/dev/hidraw", "/dev/snd/", "/dev/dri/", "/dev/accel/")
 
 
-def is_usb(file: File) -> bool:
-    return file.behind.startswith("USB ")
-
-
 def usb_files(device: Device) -> list[File]:
-    return list(filter(is_usb, device.files))
+    return [file for file in device.files if file.is_usb]
 
 
 def traced_files(device: Device) -> list[File]:

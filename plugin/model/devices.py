@@ -36,6 +36,10 @@ class File(Struct, frozen=True):
         return self.host, self.number
 
     @property
+    def is_usb(self) -> bool:
+        return self.behind.startswith("USB ")
+
+    @property
     def is_bus_file(self) -> bool:
         """Whether it is the file of a whole USB device, which libusb opens."""
         return self.host.startswith("/dev/bus/usb/") and bool(self.behind)

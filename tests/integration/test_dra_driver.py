@@ -4,7 +4,6 @@ import itertools
 import json
 import tempfile
 from pathlib import Path
-from posixpath import normpath
 
 import pytest
 
@@ -130,7 +129,7 @@ class Node:
         if not all(edits):
             return None
         env = dict(variable.split("=") for each in edits for variable in each["env"])
-        files = {node["path"]: normpath(node["hostPath"]) for each in edits for node in each["deviceNodes"]}
+        files = {node["path"]: node["hostPath"] for each in edits for node in each["deviceNodes"]}
         return files, env[ids_variable(self.resource)]
 
     def holders(self):
