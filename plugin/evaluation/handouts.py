@@ -10,6 +10,7 @@ from plugin.evaluation.memory import Memory
 from plugin.evaluation.renumbering import usb_files
 from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import ShareKey
+from plugin.host import pci_bus
 from plugin.host.hardware import Host
 from plugin.model.devices import Device, File
 from plugin.model.errors import UnreadableError
@@ -30,10 +31,16 @@ def handouts(memory: Memory, held_shares: Sequence[HeldShare], snapshot: Snapsho
 def still_its_own(device: Device, host: Host) -> Device | None:
     """Without the files that no longer lead to it. None if it needs one of those, or if that cannot be told."""
     try:
-        files = tuple(file for file in device.files if not file.behind or host.intact(file))
+        files = tuple(file for file in device.files if _leads_to(file, device, host))
     except UnreadableError:
         return None
     return replace(device, files=files) if set(device.own_files) <= set(files) else None
+
+
+def _leads_to(file: File, device: Device, host: Host) -> bool:
+    if pci_bus.is_group_file(file):
+        return pci_bus.has_vfio_files(host, device)
+    return not file.behind or host.intact(file)
 
 
 def _must_wait(held_share: HeldShare, everyone: Sequence[HeldShare], snapshot: Snapshot) -> bool:

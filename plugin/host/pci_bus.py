@@ -1,5 +1,6 @@
 """What sysfs says of PCI functions, and what VFIO needs of their IOMMU groups."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -125,6 +126,11 @@ def _group_path(host: Host, group: str) -> str:
     name = f"noiommu-{group}" if is_unprotected(host, group) else group
     folder = host.resolve(f"/sys/class/vfio/{name}")
     return file.path if folder and (file := device_files.at(host, folder)) else f"/dev/vfio/{name}"
+
+
+def is_group_file(file: File) -> bool:
+    """Whether `vfio_files` named what is behind it. sysfs leads from a device to its group's file, and not back."""
+    return bool(file.behind) and posixpath.dirname(file.host) == "/dev/vfio"
 
 
 def has_vfio_files(host: Host, device: Device) -> bool:

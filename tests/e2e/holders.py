@@ -22,6 +22,12 @@ def told(site, holder, reason="DeviceLost"):
     return " | ".join(wait_for(f"a {reason} Event", lambda: site.events(holder, reason), timeout=30))
 
 
+def environment(site, pod):
+    # Not through a shell, which may drop a name that has a hyphen.
+    lines = site.cluster.kubectl("exec", pod["metadata"]["name"], "--", "env").stdout.splitlines()
+    return dict(line.split("=", 1) for line in lines)
+
+
 def holder_uids(site, node, resource):
     return {
         holder.get("uid") for device in site.devices(node, resource).values() for holder in device.get("holders", [])

@@ -15,6 +15,7 @@ from lab.testing import dra
 from lab.testing.workloads import pool
 from lab.waiting import wait_for, wait_for_value
 from tests import kubevirt
+from tests.e2e.holders import environment
 from tests.kubevirt import entries
 
 pytestmark = pytest.mark.components("fake-root", "power", "vfio")
@@ -58,12 +59,6 @@ def assigned(site, name):
 
 def names(site, name, section="gpus"):
     return [entry["name"] for entry in site.get(VM, name)["spec"]["template"]["spec"]["domain"]["devices"][section]]
-
-
-def environment(site, pod):
-    # Not through a shell, which may drop a name that has a hyphen.
-    lines = site.cluster.kubectl("exec", pod["metadata"]["name"], "--", "env").stdout.splitlines()
-    return dict(line.split("=", 1) for line in lines)
 
 
 @contextmanager

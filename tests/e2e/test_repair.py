@@ -11,7 +11,7 @@ from fakedev.usb import UsbDevice
 from lab.testing.dra import wait_for_rewriting
 from lab.testing.workloads import deployment, disruption_budget, pod, pool
 from lab.waiting import wait_for, wait_for_value
-from tests.e2e.holders import QUICK, READ, STICKS, holder_uids, told, uid
+from tests.e2e.holders import QUICK, READ, STICKS, environment, holder_uids, told, uid
 from tests.e2e.repairs import restarted
 
 NUMBER = "stat -c %t:%T /dev/stick"
@@ -130,7 +130,7 @@ def test_a_coral_that_loads_its_firmware_keeps_its_pod_through_dra(site, name):
     holder = start(site, name, deployment, *groups, api="DRA", onLoss=QUICK)
     site.create(disruption_budget("app", 1))
     site.tree("node-a").plug(UsbDevice("2-2", "18d1", "9302", devnum=4))
-    seen = site.execute(restarted(site, holder), "ls /dev/bus/usb/002; env | grep ^USB_RESOURCE | cut -d= -f2")
-    assert seen.split() == ["004", "2:4"]
+    assert site.execute(restarted(site, holder), "ls /dev/bus/usb/002") == "004\n"
+    assert environment(site, holder)[f"USB_RESOURCE_DEVWARDEN_IO_{name.upper()}"] == "2:4"
     assert "it came back as /dev/bus/usb/002/004" in told(site, holder, "DeviceRepaired")
     site.wait_for_pool(name, devices=1, healthy=1, used=1)

@@ -7,6 +7,9 @@ import msgspec
 import pytest
 
 from core.names import EVICT_ANNOTATION
+from fakedev.gpu import Card
+from fakedev.mdev import VgpuCard
+from fakedev.pci import PciFunction
 from fakedev.usb import UsbDevice
 from plugin.evaluation.memory import Memory
 from plugin.model.errors import UnavailableError
@@ -14,6 +17,7 @@ from tests.plugin.agent.repairing import STICKS, RepairingNode
 from tests.plugin.evaluation.world import RESOURCE, stick
 
 SN1, SN2 = "usb-10c4-ea60-SN1", "usb-10c4-ea60-SN2"
+A2 = {"mdev": [{"type": "nvidia-745"}]}
 CORALS = {"usb": [{"vendor": "1a6e", "product": "089a"}]}, {"usb": [{"vendor": "18d1", "product": "9302"}]}
 
 
@@ -216,6 +220,27 @@ def test_through_dra_a_device_that_changes_its_ids_is_repaired_with_new_paths(no
     assert [each.primary for each in node.allocator.handout(RESOURCE, share).variables] == [("2:4",)]
     assert_repaired(node.start("app"), "app")
     assert list(node.verdict.offers[RESOURCE]) == [share]
+
+
+@pytest.mark.parametrize(
+    ("hardware", "group"),
+    [
+        (PciFunction("0000:03:00.0"), {"pci": [{"vendor": "10de"}]}),
+        (
+            PciFunction("0000:03:00.0", driver="apex", files=("apex/apex_0",)),
+            {"pci": [{"vendor": "10de", "expose": ["apex"]}]},
+        ),
+        *((VgpuCard("0000:08:00.0", instances=1, style=style), A2) for style in ("mdev", "mdev-vf", "vf")),
+        (Card(0, "1002", "744c", "amdgpu"), {"gpu": [{}]}),
+    ],
+)
+def test_a_claim_of_any_kind_has_all_its_devices_files_until_that_goes(node, hardware, group):
+    node.configure(group, api="DRA")
+    node.tree.plug(hardware)
+    [(share, offer)] = node.look().verdict.offers[RESOURCE].items()
+    assert list(node.admit("app", share, "DRA").files("app").values()) == [file.host for file in offer.device.files]
+    node.tree.unplug(hardware.default_name)
+    assert node.look().files("app") == {}
 
 
 def test_claims_that_are_not_prepared_yet_follow_their_devices(node):
