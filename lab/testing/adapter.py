@@ -8,7 +8,8 @@ from lab.guest.guest import Guest
 from lab.waiting import wait_for
 
 SELECTOR = {"vendor": "0403", "product": "6001", "expose": ["tty"], "mountPath": "/dev/radio"}
-READER = "exec 3<>/dev/radio; echo hello >&3; exec cat <&3"
+# Not with busybox's cat, whose sendfile locks the log's pipe while it waits for the tty.
+READER = "exec 3<>/dev/radio; echo hello >&3; while read -r line <&3; do echo $line; done; exit 1"
 """A container's script: it greets the adapter, prints what it reads, and exits when the adapter goes."""
 
 
