@@ -8,7 +8,7 @@ from operator import add
 from core.catalog.pools import Catalog
 from core.names import REFUSAL_PREFIX
 from core.scheduling import numa
-from core.scheduling.fit import BEING_PLACED, JUST_REJECTED, Demand
+from core.scheduling.fit import BEING_PLACED, JUST_REJECTED, Demand, no_claim_reason
 from extender.assumed import AssumedPod
 from extender.index import MAX_SCORE, Index
 
@@ -39,6 +39,12 @@ def _unfit_reason(name: str, demand: Demand, index: Index) -> str:
     if reason := state.api_reason(demand) or state.unavailable_reason(demand):
         return reason
     return JUST_REJECTED if any(index.rejections.recent(name, resource) for resource in demand) else ""
+
+
+def unclaimed(names: Sequence[str], demand: Demand, catalog: Catalog) -> dict[str, str]:
+    """Every node, if a pool has gone over to DRA. An agent withdraws it from the kubelet before its report says so."""
+    moved = next((name for name in demand if catalog.pools[name].spec.uses_dra), None)
+    return dict.fromkeys(names, REFUSAL_PREFIX + no_claim_reason(moved)) if moved else {}
 
 
 def full(names: Iterable[str], demand: Demand, index: Index) -> dict[str, str]:

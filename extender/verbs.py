@@ -39,7 +39,7 @@ class Verbs:
         # Before the nodes are looked at, so that a pod that is bound meanwhile is counted one way or the other.
         others = index.assumed.others(pod.metadata.uid)
         doubtful = decisions.doubtful(names, demand, index)
-        unfit = decisions.unfit(doubtful, demand, index)
+        unfit = decisions.unclaimed(names, demand, catalog) or decisions.unfit(doubtful, demand, index)
         full = decisions.promised(names, demand, others, index)
         full |= decisions.full(filterfalse(unfit.__contains__, doubtful), demand, index)
         # The report may still name the pod's victims. Refused there, it would preempt others on another node.

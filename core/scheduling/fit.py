@@ -33,6 +33,10 @@ def counted_demand(spec: PodSpec, catalog: Catalog) -> Demand:
     return {name: amount for name, amount in demand.items() if not catalog.pools[name].spec.uses_dra}
 
 
+def no_claim_reason(resource: str) -> str:
+    return f"{resource} is served through DRA, and the pod has no claim"
+
+
 @dataclass(frozen=True, slots=True)
 class NodeState:
     """Each method that is named for a reason returns one to refuse the pod, or an empty string if there is none."""
@@ -89,7 +93,7 @@ class NodeState:
     def api_reason(self, demand: Demand) -> str:
         """For a pod that asks by a limit. It would be rejected, or be started without its device."""
         through_dra = (name for name in demand if name in self.counts and self.counts[name].api == "DRA")
-        return next((f"{name} is served through DRA, and the pod has no claim" for name in through_dra), "")
+        return next(map(no_claim_reason, through_dra), "")
 
     def shortage_reason(self, demand: Demand, assumed: Demand = NOTHING) -> str:
         """It may end when a holder leaves. `assumed` is what other pods ask for that may be bound here."""

@@ -194,3 +194,9 @@ def test_a_limit_on_a_dra_pool_is_left_to_a_scheduler_that_may_make_a_claim_of_i
     extender.add("a", held(1, api="DRA"), allocatable={ZIGBEE: 0})
     assert "served through DRA" in refusal(extender)
     assert refusal(extender, scheduler="default-scheduler") == ""
+
+
+def test_a_pool_that_has_gone_over_to_dra_is_refused_before_the_reports_say_so():
+    extender = Extender(builders.pool("zigbee", api="DRA"))
+    extender.add("a", held(1))
+    assert "served through DRA" in refusal(extender)
