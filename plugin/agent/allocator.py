@@ -5,7 +5,9 @@ while an evaluation is under way is added to that evaluation's outcome.
 """
 
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from core.apis.devicepool import KubeletApi
@@ -21,6 +23,7 @@ from plugin.model.errors import UnavailableError, UnreadableError
 
 # The kubelet admits no other pod while it waits for Allocate.
 _WAIT_SECONDS = 5
+_RESET_SECONDS = 2
 
 Linkable = Callable[[Device], bool]
 """Whether the kubelet will be given links in place of a device's files."""
@@ -70,15 +73,16 @@ class Allocator:
         linkable: Linkable = lambda _: False,
     ) -> list[Device]:
         """Raises UnavailableError."""
-        try:
+        with suppress(UnavailableError):
             return self._grant(resource, shares, api, linkable)
-        except UnavailableError:
-            # The verdict may only be a moment behind, and a refusal fails the pod for good.
-            with self._changed:
-                earlier = self._begun
-                self._rescan()
-                self._changed.wait_for(lambda: self._finished > earlier, _WAIT_SECONDS)
-            return self._grant(resource, shares, api, linkable)
+        # A refusal fails the pod for good. The verdict may only be a moment behind, or the device may be resetting.
+        back_by = time.monotonic() + _RESET_SECONDS
+        with self._changed:
+            earlier = self._begun
+            self._rescan()
+            self._changed.wait_for(lambda: self._finished > earlier, _WAIT_SECONDS)
+            self._changed.wait_for(lambda: not _refused(self.latest, resource, shares), back_by - time.monotonic())
+        return self._grant(resource, shares, api, linkable)
 
     def _grant(self, resource: str, shares: Sequence[str], api: KubeletApi, linkable: Linkable) -> list[Device]:
         snapshot, grants = self._on_offer(resource, shares)
@@ -113,14 +117,18 @@ class Allocator:
             self._handouts.pop((resource, share), None)
 
     def _on_offer(self, resource: str, shares: Sequence[str]) -> tuple[Snapshot, dict[str, Grant]]:
-        if not self.latest:
-            raise _no_healthy_device(resource, shares)
-        snapshot, verdict = self.latest
+        latest = self.latest
+        if not latest or _refused(latest, resource, shares):
+            raise _no_healthy_device(resource, _refused(latest, resource, shares))
+        snapshot, verdict = latest
         offers, records = verdict.offers.get(resource, {}), verdict.memory.records.get(resource, {})
-        if refused := [share for share in shares if share not in offers or not offers[share].healthy]:
-            raise _no_healthy_device(resource, refused)
         devices = {share: offers[share].device for share in shares}
         return snapshot, {share: Grant(device, records[device.id].selectors) for share, device in devices.items()}
+
+
+def _refused(latest: tuple[Snapshot, Verdict] | None, resource: str, shares: Sequence[str]) -> list[str]:
+    offers = latest[1].offers.get(resource, {}) if latest else {}
+    return [share for share in shares if share not in offers or not offers[share].healthy]
 
 
 def _is_unchanged(device: Device, resource: str, snapshot: Snapshot, host: Host) -> bool:

@@ -1,11 +1,13 @@
 """Allocate goes by the last verdict, and by a look at the devices that are asked for."""
 
 import errno
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from core.apis.nodedevices import Quarantine
 from fakedev.files import DeviceFile
+from lab.waiting import wait_for
 from plugin.agent import allocator
 from plugin.agent.allocator import Allocator
 from plugin.host.hardware import Host
@@ -44,6 +46,7 @@ class Node(World):
 @pytest.fixture
 def node(tmp_path, monkeypatch):
     monkeypatch.setattr(allocator, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(allocator, "_RESET_SECONDS", 0)
     return Node(tmp_path / "host")
 
 
@@ -65,6 +68,19 @@ def test_a_device_that_has_just_been_renumbered_is_never_given_under_its_old_pat
         node.grant()
     node.listening = True
     assert node.grant() == ["/dev/ttyUSB2"]
+
+
+def test_a_device_that_is_resetting_is_waited_for(node, monkeypatch):
+    monkeypatch.setattr(allocator, "_RESET_SECONDS", 60)
+    node.tree.unplug("1-1")
+    node.listening = True
+    with ThreadPoolExecutor(1) as kubelet:
+        granted = kubelet.submit(node.grant)
+        wait_for("the absence", lambda: node.allocator.latest[1].reports[RESOURCE].healthy == 1)
+        node.listening = False
+        node.tree.plug(stick(tty="ttyUSB2"))
+        node.evaluate()
+        assert granted.result() == ["/dev/ttyUSB2"]
 
 
 def test_a_grant_that_is_made_during_an_evaluation_is_not_lost_with_its_device(node):
