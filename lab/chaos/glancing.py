@@ -21,6 +21,8 @@ from lab.testing.site import Site
 from lab.testing.workloads import Manifest
 
 _COUNTS = ("devices", "total", "healthy", "used", "free")
+# A kubelet that takes longer after the grace period has not heard of the deletion, as when its watch has expired.
+_REMOVAL_SECONDS = 5
 
 
 class _UnrestError(Exception):
@@ -42,10 +44,12 @@ def glance(target: Target, faults_ended: float) -> Glance:
                 raise _UnrestError(f"the kubelet of {name} is not back")
             holdings[name] = held
             allocatable[name] = {pool.resource: node.allocatable(pool.resource) for pool in POOLS}
-        for claim in site.api.list(RESOURCE_CLAIMS, namespace="default") if target.history.dra else ():
-            for holder, name, serial in claimed(claim):
-                holdings[name][holder.name] = serial
+        claims = site.api.list(RESOURCE_CLAIMS, namespace="default") if target.history.dra else ()
         pods = site.api.list(PODS, namespace="default")
+        for holder, name, serial in (each for claim in claims for each in claimed(claim)):
+            if all(pod.metadata.uid != holder.uid for pod in pods):
+                raise _UnrestError(f"Kubernetes has not yet released the claim of {holder.name}, which is gone")
+            holdings[name][holder.name] = serial
         _require_statuses(pods, running)
         _require_leader(site, faults_ended)
         reports = {report["metadata"]["name"]: _devices(report) for report in site.items("NodeDevices")}
@@ -80,6 +84,8 @@ def _require_statuses(pods: Sequence[Pod], containers: Sequence[nodes.Container]
     """After a reboot, a pod reads Running until its kubelet has said otherwise. So does one that is being repaired."""
     running = {container.id for container in containers}
     for pod in pods:
+        if (deadline := pod.metadata.deletion_timestamp) and time.time() > unix_time(deadline) + _REMOVAL_SECONDS:
+            raise _UnrestError(f"the kubelet has not yet removed {pod.metadata.name}")
         named = {status.container_id.rpartition("/")[2] for status in pod.status.container_statuses}
         if pod.status.phase == "Running" and not pod.metadata.deletion_timestamp and not named & running:
             raise _UnrestError(f"{pod.metadata.name} reads Running, and the container that it names is not")

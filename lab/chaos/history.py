@@ -106,6 +106,8 @@ class Binding(Struct, frozen=True):
     """The start of that second."""
     resource: str
     api: KubeletApi
+    checked: bool = True
+    """False for a pod that was left with the default scheduler, which does not ask the extender."""
 
 
 class Rejection(Struct, frozen=True):

@@ -40,6 +40,10 @@ def cause_of(history: History, uid: str) -> str:
 
     if met("reboot a node", True, _LAG_SECONDS):
         return REBOOT
+    if uid in history.grants and met("restart a kubelet", True, 0):
+        return "admitted once, and rejected when its kubelet restarted"
+    if binding and not binding.checked:
+        return "created while the webhook was down"
     for stay in history.stays:
         is_its_own = binding and binding.resource == POOL_OF[stay.serial].resource and stay.place.node == rejection.node
         if is_its_own and stay.end and bound - _LAG_SECONDS < stay.end < rejection.at:

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from core.apis.devicepool import KubeletApi
 from core.apis.nodedevices import NODE_DEVICES, NodeDevices
 from core.kube.cache import Caches
 from core.kube.errors import ApiError
 from core.kube.meta import find_condition
 from core.kube.pods import PODS, Pod
 from core.kube.resource_api import RESOURCE_CLAIMS, ResourceClaim
+from core.names import SCHEDULER
 from core.text.timestamps import unix_time
 from lab.chaos import logs, nodes
 from lab.chaos.cast import GUARDED, NODES
@@ -139,9 +141,8 @@ class Witness:
         resource = resource_of(pod)
         if pod.spec.node_name and (scheduled := find_condition(pod.status.conditions, "PodScheduled")):
             at = unix_time(scheduled.last_transition_time or "")
-            history.bindings.setdefault(
-                uid, Binding(at, resource, "DRA" if pod.spec.resource_claims else "DevicePlugin")
-            )
+            api: KubeletApi = "DRA" if pod.spec.resource_claims else "DevicePlugin"
+            history.bindings.setdefault(uid, Binding(at, resource, api, pod.spec.scheduler_name == SCHEDULER))
         if any(eviction.uid == uid for eviction in history.evictions):
             return
         running = old is not None and old.status.phase == pod.status.phase == "Running"

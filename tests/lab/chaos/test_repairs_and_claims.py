@@ -112,7 +112,7 @@ def rejected(count, of=0, api="DevicePlugin", stays=(), **fields):
     """Each was bound at 50, and rejected half a second later."""
     bindings = {str(uid): Binding(50, EXCLUSIVE.resource, api) for uid in range(max(count, of))}
     denied = {str(uid): Rejection(50.5, "node-a", "default/app", "no healthy devices") for uid in range(count)}
-    return history(*stays, bindings=bindings, rejections=denied, **fields)
+    return history(*stays, **{"bindings": bindings, "rejections": denied} | fields)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +125,17 @@ def rejected(count, of=0, api="DevicePlugin", stays=(), **fields):
         ({"injections": [Injection("restart etcd", "node-b", 40, 45)]}, "restart etcd"),
         ({"stays": [(A0, 0, 50.4)]}, "a stick was pulled out"),
         ({"stays": [(A0, 0, 45)]}, "unexplained"),
+        (
+            {"bindings": {"0": Binding(50, EXCLUSIVE.resource, "DevicePlugin", checked=False)}},
+            "created while the webhook was down",
+        ),
+        (
+            {
+                "injections": [Injection("restart a kubelet", "node-a", 50.2, 50.4)],
+                "grants": {"0": Grant("X1", ON_A, 50, 50.1)},
+            },
+            "admitted once, and rejected when its kubelet restarted",
+        ),
     ],
 )
 def test_a_rejection_is_put_down_to_what_happened_on_its_node_since_the_binding(fields, cause):
