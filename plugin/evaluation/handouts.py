@@ -65,8 +65,7 @@ def _within_reach(held_share: HeldShare, snapshot: Snapshot) -> Sequence[File]:
     pod = snapshot.cluster.pods.get(holding.pod_key)
     known = pod is not None and pod.metadata.uid == holding.uid
     has_ended = pod is not None and known and PodContainer(pod, holding.container).has_ended
-    if has_ended and snapshot.cluster.fresh:
-        return ()
+    # A status that says "ended" may be from just before the next container started with the renewal's files.
     if grant.renewal and (has_ended or held_share.stop):
         return grant.renewal.handed_out
     return () if has_ended else grant.handed_out

@@ -253,6 +253,18 @@ def test_claims_that_are_not_prepared_yet_follow_their_devices(node):
     assert node.look().look(after=10).holder("app").lost
 
 
+def test_a_repair_waits_for_a_file_with_which_another_holder_may_just_have_restarted(node, api):
+    node.tree.plug(stick("SN2", "1-2", "ttyUSB2"))
+    node.admit("one", SN1, api).admit("two", SN2, api)
+    assert renumber(node).exit("one").files("one") == {"/dev/stick": "/dev/ttyUSB1"}
+    # Its next container starts now, and its status does not show that yet.
+    node.tree.plug(stick(tty="ttyUSB3"))
+    node.tree.plug(stick("SN2", "1-2", "ttyUSB1"))
+    assert node.look().exit("two").files("two") == {}
+    node.look(after=5).start("one")
+    assert node.look().files("two") == {"/dev/stick": "/dev/ttyUSB1"}
+
+
 def test_a_repair_carries_on_in_the_next_agent(node, api):
     renumber(node.admit("app", SN1, api)).exit("app")
     node.start_agent(msgspec.convert(json.loads(json.dumps(msgspec.to_builtins(node.allocator.memory))), Memory))
