@@ -15,6 +15,7 @@ from lab.guest import guest as qemu
 from lab.progress import step
 from lab.testing import workloads
 from lab.testing.adapter import READER, SELECTOR, Adapter
+from lab.testing.dra import wait_for_rewriting
 from lab.testing.site import Site, new_site
 from lab.testing.workloads import Manifest
 from lab.waiting import minimum_timeout, wait_for
@@ -160,7 +161,10 @@ def _start(site: Site, node: str, pool: str, count: int, script: str, prefix: st
     """Bare pods for all of a pool's devices. Returns their names by device id."""
     resource = f"devwarden.io/{pool}"
     site.wait_for_pool(pool, free=count)
-    site.wait_for_webhook(resource)
+    if site.get("DevicePool", pool)["spec"].get("api") == "DRA":
+        wait_for_rewriting(site, resource)
+    else:
+        site.wait_for_webhook(resource)
     for index in range(count):
         pod = workloads.pod(f"{prefix}{pool}-{index}x", {resource: 1}, script)
         pod["metadata"]["labels"] = {"app": pool}

@@ -1,8 +1,10 @@
 """DRA pools on the lab, and pods that bring their own claims. The lab's nodes are labelled as having CDI."""
 
 import json
+from contextlib import suppress
 
 from core.dra.names import class_name
+from core.kube.errors import ApiError
 from core.kube.resource_api import API_VERSION, RESOURCE_SLICES
 from core.names import DRA_DRIVER
 from lab.testing import workloads
@@ -31,7 +33,13 @@ def wait_for_shares(client: Client, node: str, pool: str, count: int) -> None:
 def wait_for_rewriting(client: Client, resource: str) -> None:
     """Waits until the webhook turns a limit on this resource into a claim."""
     probe = workloads.pod("probe", {resource: 1})
-    wait_for(f"the webhook to claim {resource}", lambda: "resourceClaims" in client.create(probe, dry_run=True)["spec"])
+
+    def is_rewritten() -> bool:
+        with suppress(ApiError):  # It refuses a cluster's first DRA pods until it has read the DeviceClasses.
+            return "resourceClaims" in client.create(probe, dry_run=True)["spec"]
+        return False
+
+    wait_for(f"the webhook to claim {resource}", is_rewritten)
 
 
 def claim_template(name: str, pool: str, count: int = 1, selector: str = "") -> Manifest:
