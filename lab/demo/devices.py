@@ -71,10 +71,11 @@ def _ask(environment: Environment, transcript: Transcript, node: str) -> Manifes
     )
 
     def ask_the_extender() -> Manifest | None:
+        """`node` may be full by now, with this very pod."""
         reply = environment.filter({"Pod": pod, "NodeNames": list(environment.nodes)})
-        return reply if reply.get("NodeNames") == [node] else None
+        return reply if set(reply.get("FailedAndUnresolvableNodes") or ()) == set(environment.nodes) - {node} else None
 
-    reply = transcript.check(f"the extender passes only {node}", ask_the_extender)
+    reply = transcript.check(f"the extender rules out every node but {node}", ask_the_extender)
     for refused, reason in reply["FailedAndUnresolvableNodes"].items():
         transcript.show(f"{refused}: {reason.removeprefix(REFUSAL_PREFIX)}")
     return runs(environment, transcript, node)

@@ -7,6 +7,7 @@ from lab.demo.devices import APP, POOL, RESOURCE, SCRIPT, follows, runs, stick
 from lab.demo.environment import LabEnvironment
 from lab.demo.transcript import Transcript
 from lab.testing import workloads
+from lab.testing.dra import wait_for_rewriting
 from lab.testing.site import Site
 
 _GPU = "devwarden.io/gpu"
@@ -53,6 +54,7 @@ def _choose(site: Site, transcript: Transcript, node: str) -> None:
         site.tree(node).plug(card)
     site.create(workloads.pool("gpu", {"gpu": [{"driver": "amdgpu"}]}, api="DRA"))
     transcript.check("the pool has two free", lambda: site.get("DevicePool", "gpu").get("status", {}).get("free") == 2)
+    wait_for_rewriting(site, _GPU)
 
     def create(name: str) -> workloads.Manifest:
         pod = workloads.pod(name, {_GPU: 1}, f"echo ${ids_variable(_GPU)}")
