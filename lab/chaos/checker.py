@@ -107,7 +107,7 @@ def _double_holders(history: History) -> Iterator[Violation]:
     """Containers may share a tty only as holders of one stick, and a stick only as far as it has shares."""
     found: dict[str, float] = {}
     for users in history.users:
-        serials = {uid: history.grants[uid].serial if uid in history.grants else uid for uid in users.ttys}
+        serials = {uid: history.grant_at(uid, users.at).serial if uid in history.grants else uid for uid in users.ttys}
         for tty in set(users.ttys.values()):
             sharers = sorted(uid for uid in users.ttys if users.ttys[uid] == tty)
             if len({serials[uid] for uid in sharers}) > 1:
@@ -121,8 +121,9 @@ def _double_holders(history: History) -> Iterator[Violation]:
 
 def _strangers(history: History) -> Iterator[Violation]:
     """No container is created with another's stick, or without a file for its own."""
-    for uid, grant in list(history.grants.items()):
-        for start in history.starts.get(uid, ()) if POOL_OF.get(grant.serial) is not CPUS else ():
+    for uid, first in list(history.grants.items()):
+        for start in history.starts.get(uid, ()) if POOL_OF.get(first.serial) is not CPUS else ():
+            grant = history.grant_at(uid, start.at)
             there = {
                 stay.serial
                 for stay in history.stays
@@ -148,7 +149,8 @@ def _rejections(history: History) -> Iterator[Violation]:
 
 def _false_evictions(history: History) -> Iterator[Violation]:
     for eviction in history.evictions:
-        name, grant = history.names.get(eviction.uid, eviction.uid), history.grants.get(eviction.uid)
+        name = history.names.get(eviction.uid, eviction.uid)
+        grant = history.grant_at(eviction.uid, eviction.by) if eviction.uid in history.grants else None
         if grant is None:
             yield Violation("false eviction", eviction.by, f"{name} held no device")
         elif eviction.running and grant.serial in GUARDED.serials:
@@ -179,7 +181,7 @@ def _was_lost(history: History, grant: Grant, eviction: Eviction) -> bool:
                 trouble.kind == "failing probe" and lasted >= GRACE_SECONDS
             ):
                 return True
-    gaps = [(start, end) for start, end in _gaps(history, eviction.uid) if start < eviction.by and end > settled]
+    gaps = [(start, end) for start, end in _gaps(history, eviction.uid, grant) if start < eviction.by and end > settled]
     if not gaps:
         return False
     moves = (
@@ -190,10 +192,9 @@ def _was_lost(history: History, grant: Grant, eviction: Eviction) -> bool:
     return min(gaps[-1][1], eviction.by) - gaps[0][0] >= GRACE_SECONDS
 
 
-def _gaps(history: History, uid: str) -> Iterator[tuple[float, float]]:
+def _gaps(history: History, uid: str, grant: Grant) -> Iterator[tuple[float, float]]:
     """The times since its grant in which a pod's tty did not lead to its stick. A repair ends one."""
-    grant = history.grants[uid]
-    starts = [(start.at, start.place) for start in history.starts.get(uid, ())]
+    starts = [(each.at, each.place) for each in history.starts.get(uid, ()) if history.grant_at(uid, each.at) is grant]
     for (since, place), (until, _) in pairwise([(-inf, grant.place), *starts, (inf, grant.place)]):
         for start, end in _absences(history, grant.serial, place):
             # A claim can be allocated to a stick that has left already.
@@ -213,7 +214,7 @@ def _quarantine_breaches(history: History) -> Iterator[Violation]:
     for trouble in history.troubles:
         if (known := history.acknowledged.get(trouble.label)) is None:
             continue
-        for uid, grant in list(history.grants.items()):
+        for uid, grant in history.all_grants():
             during = grant.after > known + _SLACK_SECONDS and (trouble.end is None or grant.by < trouble.end)
             if grant.serial == trouble.subject and during and _came_to_use(history, uid, trouble.end):
                 name = history.names.get(uid, uid)

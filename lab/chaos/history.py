@@ -3,6 +3,7 @@
 Only `Glance.reports`, `Glance.sums`, `Replay.free` and `History.acknowledged` are devwarden's own words.
 """
 
+from math import inf
 from typing import Literal
 
 import msgspec
@@ -193,7 +194,9 @@ class History(msgspec.Struct):
     names: dict[str, str] = {}
     """Of every pod, by UID."""
     grants: dict[str, Grant] = {}
-    """By pod UID."""
+    """By pod UID: the first."""
+    regrants: dict[str, list[Grant]] = {}
+    """By pod UID. A kubelet that restarts before it has reported a rejection admits the pod anew, with any stick."""
     bindings: dict[str, Binding] = {}
     """By pod UID."""
     starts: dict[str, list[Start]] = {}
@@ -210,7 +213,19 @@ class History(msgspec.Struct):
     lulls: list[list[Glance]] = []
     """One before the first storm, one after each, and one more when a storm's troubles have ended."""
 
+    def grants_of(self, uid: str) -> list[Grant]:
+        return [self.grants[uid], *self.regrants.get(uid, ())] if uid in self.grants else []
+
+    def all_grants(self) -> list[tuple[str, Grant]]:
+        return [(uid, grant) for uid in list(self.grants) for grant in self.grants_of(uid)]
+
+    def grant_at(self, uid: str, at: float) -> Grant:
+        """Of a pod with a grant."""
+        return next((each for each in reversed(self.regrants.get(uid, [])) if each.after <= at), self.grants[uid])
+
     def place_of(self, uid: str, at: float) -> Place:
         """Where the device file of a pod with a grant led at this time."""
-        started = [start.place for start in self.starts.get(uid, ()) if start.at <= at]
-        return started[-1] if started else self.grants[uid].place
+        grant = self.grant_at(uid, at)
+        since = -inf if grant is self.grants[uid] else grant.after
+        started = [start.place for start in self.starts.get(uid, ()) if since <= start.at <= at]
+        return started[-1] if started else grant.place

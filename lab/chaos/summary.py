@@ -81,10 +81,7 @@ def _entries(history: History) -> Iterator[tuple[float, str]]:
         yield stay.start, f"{stay.serial} is {stay.place.tty or 'a CPU'} on {stay.place.node}"
         if stay.end:
             yield stay.end, f"{stay.serial} is pulled out"
-    for uid, grant in history.grants.items():
-        name, starts = history.names.get(uid, uid), history.starts.get(uid, ())
-        yield grant.by, f"{name} has {grant.serial} on {grant.place.node} {grant.place.tty}".rstrip()
-        yield from ((start.at, f"{name} starts with {start.place.tty or 'no tty'}") for start in starts)
+    yield from _holders(history)
     for uid, rejection in history.rejections.items():
         cause = rejections.cause_of(history, uid)
         yield rejection.at, f"{rejection.node} rejects {rejection.pod} ({cause}): {rejection.message}"
@@ -99,6 +96,14 @@ def _entries(history: History) -> Iterator[tuple[float, str]]:
             yield unrouted[-1], "lull: the webhook is Ready, and last seen without an endpoint"
         yield lull[-1].at, "lull: over"
     yield from ((each.at, f"VIOLATION, {each.rule}: {each.detail}") for each in checker.check(history))
+
+
+def _holders(history: History) -> Iterator[tuple[float, str]]:
+    for uid in history.grants:
+        name, starts = history.names.get(uid, uid), history.starts.get(uid, ())
+        for grant in history.grants_of(uid):
+            yield grant.by, f"{name} has {grant.serial} on {grant.place.node} {grant.place.tty}".rstrip()
+        yield from ((start.at, f"{name} starts with {start.place.tty or 'no tty'}") for start in starts)
 
 
 def _clock(at: float) -> str:

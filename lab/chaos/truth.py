@@ -25,8 +25,9 @@ class Truth:
         self._writes, self._dra = history.writes, history.dra
         self._live = {name: pod for name, pod in glance.pods.items() if pod.phase not in _FINISHED}
         # The history is checked again later, when it also has the grants that came after this glance.
-        grants = {name: history.grants.get(pod.uid) for name, pod in self._live.items() if pod.node}
-        self._grants = {name: grant for name, grant in grants.items() if grant and grant.after < glance.at}
+        granted = {name: pod.uid for name, pod in self._live.items() if pod.node and pod.uid in history.grants}
+        grants = {name: history.grant_at(uid, glance.at) for name, uid in granted.items()}
+        self._grants = {name: grant for name, grant in grants.items() if grant.after < glance.at}
         self._claiming = {name for name, pod in self._live.items() if api_of(history, pod.uid) == "DRA"}
         self._given = {name: history.place_of(self._live[name].uid, glance.at) for name in self._grants}
 

@@ -90,7 +90,10 @@ class Witness:
                 start = Start(container.created, Place(name, container.tty))
                 self._history.starts.setdefault(container.uid, []).append(start)
             for uid, serial, tty in nodes.grants(self._site.cluster.disk(name)):
-                self._history.grants.setdefault(uid, Grant(serial, Place(name, tty), before, time.time()))
+                grant = Grant(serial, Place(name, tty), before, time.time())
+                self._history.grants.setdefault(uid, grant)
+                if self._history.grants_of(uid)[-1].serial != serial:
+                    self._history.regrants.setdefault(uid, []).append(grant)
             if ttys != self._ttys.get(name):
                 self._ttys[name] = ttys
                 self._history.users.append(Users(time.time(), name, ttys))

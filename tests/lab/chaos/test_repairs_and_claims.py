@@ -172,3 +172,15 @@ def test_rejections_are_read_from_a_kubelets_log(tmp_path):
     )
     at = datetime.now().replace(month=3, day=4, hour=13, minute=45, second=13, microsecond=500_000).timestamp()
     assert list(logs.rejections(log, "node-a")) == [("u-1", Rejection(at, "node-a", "default/app", why))]
+
+
+def test_a_pod_that_its_kubelet_admitted_anew_is_judged_by_its_second_stick():
+    def judged(**fields):
+        starts = {"app": [Start(11, A0), Start(31, A1)]}
+        checked = history(starts=starts, evictions=[Eviction("app", 60)], **fields)
+        checked.stays.append(Stay("X2", A1, 0, 50))
+        return rules(checked)
+
+    assert judged() == ["wrong device", "false eviction"]
+    assert judged(regrants={"app": [Grant("X2", A1, 30, 30.25)]}) == []
+    assert judged(regrants={"app": [Grant("X3", B0, 30, 30.25)]}) == ["wrong device", "false eviction"]
