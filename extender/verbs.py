@@ -9,8 +9,9 @@ from werkzeug.exceptions import ServiceUnavailable
 
 from core.catalog.pools import LiveCatalog
 from core.names import REFUSAL_PREFIX, SCHEDULER
-from core.scheduling.fit import counted_demand
+from core.scheduling.fit import JUST_DELETED, counted_demand
 from extender import decisions, wire
+from extender.deleted_pools import DeletedPools
 from extender.index import Index
 
 _STALE = f"{REFUSAL_PREFIX}the extender is out of touch with the API server"
@@ -23,6 +24,7 @@ _REFUSED = Counter("devwarden_extender_refused_nodes", "Nodes refused, over all 
 class Verbs:
     def __init__(self, catalog: LiveCatalog, index: Index, fresh: Callable[[], bool]) -> None:
         self._catalog, self._index, self._fresh = catalog, index, fresh
+        self._deleted = DeletedPools(catalog)
 
     def filter(self, body: bytes) -> wire.Filtered:
         request = wire.candidates(body)
@@ -39,7 +41,8 @@ class Verbs:
         # Before the nodes are looked at, so that a pod that is bound meanwhile is counted one way or the other.
         others = index.assumed.others(pod.metadata.uid)
         doubtful = decisions.doubtful(names, demand, index)
-        unfit = decisions.unclaimed(names, demand, catalog) or decisions.unfit(doubtful, demand, index)
+        unfit = dict.fromkeys(names, REFUSAL_PREFIX + JUST_DELETED) if self._deleted.any_of(pod.spec.demand) else {}
+        unfit = unfit or decisions.unclaimed(names, demand, catalog) or decisions.unfit(doubtful, demand, index)
         full = decisions.promised(names, demand, others, index)
         full |= decisions.full(filterfalse(unfit.__contains__, doubtful), demand, index)
         # The report may still name the pod's victims. Refused there, it would preempt others on another node.

@@ -22,6 +22,9 @@ Manifest = dict[str, Any]
 SCHEDULER_IMAGE = "registry.k8s.io/kube-scheduler"
 # AKS numbers its long-term support releases from here. Upstream has no such tags, and always has `.0`.
 FIRST_VENDOR_PATCH = 100
+# The tree has the beta, which is all that Kubernetes serves of mutating policies before this minor release.
+BETA_POLICIES, STABLE_POLICIES = (f"admissionregistration.k8s.io/{version}" for version in ("v1beta1", "v1"))
+STABLE_POLICIES_FROM = 36
 _COMPONENT_FIELDS = {"apiVersion", "kind", "resources", "components", "patches"}
 # What others need comes first; webhooks come last, as they act at once.
 _FIRST = ("Namespace", "CustomResourceDefinition", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
@@ -83,6 +86,12 @@ def set_images(objects: list[Manifest], image: str, kube_version: str) -> None:
             container["image"] = image
         elif container["image"] == SCHEDULER_IMAGE:
             container["image"] += f":{scheduler_tag(kube_version)}"
+
+
+def set_api_versions(objects: list[Manifest], kube_version: str) -> None:
+    for manifest in (each for each in objects if each["apiVersion"] == BETA_POLICIES):
+        if int(scheduler_tag(kube_version).split(".")[1]) >= STABLE_POLICIES_FROM:
+            manifest["apiVersion"] = STABLE_POLICIES
 
 
 def scheduler_tag(kube_version: str) -> str:

@@ -57,6 +57,7 @@ def command(
     if kube_version is None and render.needs_kube_version(objects):
         kube_version = _cluster_version(kubeconfig, context)
     render.set_images(objects, image, kube_version or "")
+    render.set_api_versions(objects, kube_version or "")
     render.set_folders(objects, Folders(**folders))
     click.echo(dump(objects), nl=False)
 

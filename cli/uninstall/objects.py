@@ -22,7 +22,11 @@ def delete_all(api: Api, kind: Kind[Object]) -> None:
 
 def shipped() -> list[tuple[Kind[Object], str]]:
     """The kind and key of each object of any installation, in the order in which they are created."""
-    manifests = (*render.assemble(), *render.assemble(component_names()))
+    bundled = render.assemble(["routing-policy"])
+    stable = [
+        each | {"apiVersion": render.STABLE_POLICIES} for each in bundled if each["apiVersion"] == render.BETA_POLICIES
+    ]
+    manifests = (*bundled, *stable, *render.assemble(component_names()))
     return list(dict.fromkeys(map(_identity, manifests)))
 
 

@@ -76,6 +76,9 @@ class Removal:
     def stop_admission(self) -> None:
         for kind in (bundle.MUTATING, bundle.VALIDATING):
             self._api.delete(kind, bundle.CONFIGURATION)
+        for shipped_kind, key in shipped():
+            if shipped_kind.name == "MutatingAdmissionPolicyBinding":
+                self._api.delete(shipped_kind, key)
         print_line("Removed the webhooks.")
 
     def remove_pools(self) -> None:

@@ -18,13 +18,13 @@ from core.kube.pods import Pod
 from core.names import REFUSAL_PREFIX
 from core.scheduling import numa
 from core.scheduling.arrivals import arriving
-from core.scheduling.fit import BEING_PLACED, JUST_REJECTED, NodeState, counted_demand
+from core.scheduling.fit import BEING_PLACED, JUST_DELETED, JUST_REJECTED, NodeState, counted_demand
 
 _COALESCE_SECONDS = 0.05
 # The scheduler may see a wake-up before its extender sees the cause end, so each is repeated.
 _WAKE_AFTER_SECONDS = (0.0, 1.0, 8.0)
 # Nothing tells when these end, so a pod that shows one is woken again and again, less often as it goes on.
-_PASSING_REASONS = (BEING_PLACED, JUST_REJECTED)
+_PASSING_REASONS = (BEING_PLACED, JUST_DELETED, JUST_REJECTED)
 _REPEAT_SECONDS = (1.0, 60.0)
 
 

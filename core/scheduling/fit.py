@@ -20,9 +20,10 @@ Demand = Mapping[str, int]
 
 NOTHING: Demand = MappingProxyType({})
 
-# Only the extender knows of these two, and they end with time alone.
+# Only the extender knows of these, and they end with time alone.
 BEING_PLACED = "other pods are being placed on the last free devices"
 JUST_REJECTED = "the kubelet has just rejected a pod, and the agent has not reported since"
+JUST_DELETED = "a pool that the pod asks for has just been deleted"
 
 
 def counted_demand(spec: PodSpec, catalog: Catalog) -> Demand:

@@ -13,7 +13,7 @@ from lab.testing.workloads import Manifest
 NODES = ("node-a", "node-b")
 VENDOR = "10c4"
 GRACE_SECONDS = 4
-COMPONENTS = ("fake-root", "repair")
+COMPONENTS = ("fake-root", "repair", "routing-policy")
 BYSTANDER = "bystander"
 PROBE_FILE = "authorized"
 # The faults that keep a part from the API server.

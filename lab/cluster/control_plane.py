@@ -17,6 +17,10 @@ from lab.commands import SYSTEM_PATH, Arg, LabError, Result, direct_env
 from lab.waiting import wait_for
 
 COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_MUTATING_POLICIES = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class ControlPlane(ABC):
             "KUBECACHEDIR": str(state / "kubectl-cache"),
         }
         self.endpoints = endpoints
+
+    @property
+    def has_mutating_policies(self) -> bool:
+        return int(self.kube_version.split(".")[1]) >= 34
 
     def run(self, *command: Arg, stdin: str | None = None, check: bool = True, timeout: float | None = None) -> Result:
         """Runs a command that can reach the cluster. With `check`, a failure raises LabError with its stderr."""
@@ -140,6 +148,7 @@ class ControlPlane(ABC):
                 f"--kubelet-client-certificate={state}/admin.crt",
                 f"--kubelet-client-key={state}/admin.key",
                 "--kubelet-preferred-address-types=InternalIP",
+                *(_MUTATING_POLICIES if self.has_mutating_policies else ()),
             ],
             "kube-controller-manager": [
                 *client,

@@ -34,6 +34,8 @@ class Site(Client):
 
     def install(self, components: Sequence[str] = ("fake-root",), only_on: str = "") -> None:
         """Makes the installation this one, unless it is. `only_on` keeps the agent to one node."""
+        if not self.cluster.has_mutating_policies:
+            components = [name for name in components if name != "routing-policy"]
         if self._installed == (wanted := (tuple(components), only_on)):
             return
         if _WRITE_TO_SYS & set(components) and not (

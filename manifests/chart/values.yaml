@@ -72,6 +72,8 @@ components:
   power: false
   # Includes runtime-socket, and lets the agents restart a container whose device has come back under another number.
   repair: false
+  # The API server itself sends device pods to the bundled scheduler, also while the webhook is down.
+  routingPolicy: false
   # Lets the agents ask the container runtime whether it has CDI. Its socket is worth root on the node.
   runtimeSocket: false
   # Lets the agents prepare devices for VMs: bind PCI functions to vfio-pci, and give USB files to virt-launcher's user.

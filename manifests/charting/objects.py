@@ -86,6 +86,9 @@ def _refer_to_values(manifest: Manifest) -> None:
     if manifest["apiVersion"] == _LABELLED_FOR_PROMETHEUS:
         labels = " ".join(f'"{key}" "{value}"' for key, value in manifest["metadata"]["labels"].items())
         manifest["metadata"]["labels"] = Data(f"merge (dict {labels}) .Values.monitoringLabels")
+    if manifest["apiVersion"] == render.BETA_POLICIES:
+        is_stable = f'semverCompare ">=1.{render.STABLE_POLICIES_FROM}.0-0" .Capabilities.KubeVersion.Version'
+        manifest["apiVersion"] = Choice(is_stable, render.STABLE_POLICIES, render.BETA_POLICIES)
     if manifest["kind"] in ("Deployment", "DaemonSet"):
         _refer_in_pod(manifest["spec"]["template"]["spec"], manifest["metadata"]["name"].removeprefix("devwarden-"))
 

@@ -53,3 +53,33 @@ def test_a_job_that_may_not_fail_outlives_a_device_that_goes_between_binding_and
     wait_for("the Job to succeed", lambda: site.get("Job", "once")["status"].get("succeeded"))
     assert "failed" not in site.get("Job", "once")["status"]
     assert len(rejections(site)) == 1
+
+
+@pytest.mark.components("fake-root", "routing-policy")
+def test_the_routing_policy_sends_a_device_pod_to_the_extender_while_the_webhook_is_down(site, resource, stick):
+    if not site.cluster.has_mutating_policies:
+        pytest.skip("needs Kubernetes 1.34")
+
+    def scheduler(manifest):
+        return site.create(manifest, dry_run=True)["spec"]["schedulerName"]
+
+    declining = pod("declining", {resource: 1})
+    declining["metadata"]["annotations"] = {"devwarden.io/route": "False"}
+    claims = [{"name": "gpu", "resourceClaimName": "gpu"}]
+    left_alone = [
+        declining,
+        pod("ordinary", {"example.org/other": 1}),
+        pod("placed", {resource: 1}, nodeName="node-a"),
+        pod("claiming", {resource: 1}, resourceClaims=claims),
+    ]
+    with site.without("webhook"):
+        wait_for_value("the policy", lambda: scheduler(pod("app", {resource: 1})), "devwarden")
+        assert {scheduler(manifest) for manifest in left_alone} == {"default-scheduler"}
+        assert scheduler(pod("own", {resource: 1}, schedulerName="own")) == "own"
+        site.create(pod("app", {resource: 1}))
+        site.running("app")
+
+
+def test_a_node_stops_counting_the_devices_of_a_deleted_pool_before_its_kubelet_says_so(site, name, resource, stick):
+    site.delete("DevicePool", name)
+    wait_for_value("allocatable", lambda: site.get("Node", "node-a")["status"]["allocatable"][resource], "0", 3)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import msgspec
 
+from core.apis.devicepool import DEVICE_POOLS
 from core.catalog.pools import Catalog
 from core.kube.cache import Caches
 from extender.index import Index, Report
@@ -15,7 +16,8 @@ from tests.builders import container
 class Extender:
     def __init__(self, *pools):
         pools = (builders.pool("zigbee"), builders.pool("tun", placement="Pack"), *pools)
-        catalog = SimpleNamespace(current=Catalog({pool.resource: pool for pool in pools}))
+        current, device_pools = Catalog({pool.resource: pool for pool in pools}), Caches().watch(DEVICE_POOLS)
+        self.catalog = catalog = SimpleNamespace(current=current, device_pools=device_pools)
         self.index, self.fresh = Index(Caches()), True
         self.client = application(catalog, self.index, lambda: self.fresh).test_client()
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from core.scheduling.fit import BEING_PLACED, JUST_REJECTED
+from core.scheduling.fit import BEING_PLACED, JUST_DELETED, JUST_REJECTED
 from tests import builders
 from tests.builders import resource
 from tests.extender.harness import Extender
@@ -200,3 +200,17 @@ def test_a_pool_that_has_gone_over_to_dra_is_refused_before_the_reports_say_so()
     extender = Extender(builders.pool("zigbee", api="DRA"))
     extender.add("a", held(1))
     assert "served through DRA" in refusal(extender)
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_deleted_pools_pods_wait_until_the_nodes_have_stopped_counting_its_devices(extender, later, external):
+    extender.add("a", held(1))
+    pools, pool = extender.catalog.device_pools, extender.catalog.current.pools.pop(ZIGBEE)
+    pools.put("zigbee", builders.device_pool(external=external))
+    pools.put("zigbee", None)
+    assert refusal(extender) == ("" if external else f"devwarden: {JUST_DELETED}")
+    extender.catalog.current.pools[ZIGBEE] = pool
+    assert refusal(extender) == ""
+    del extender.catalog.current.pools[ZIGBEE]
+    later(16)
+    assert refusal(extender) == ""

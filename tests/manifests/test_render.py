@@ -166,3 +166,10 @@ def test_the_network_policies_open_what_a_service_leads_to_and_keep_the_other_po
         open_to_all = {port["port"]: "from" not in rule for rule in rules for port in rule["ports"]}
         for port in (port for container in pod["containers"] for port in container["ports"]):
             assert open_to_all[port["containerPort"]] == (name in services and port["name"] == "https")
+
+
+@pytest.mark.parametrize(("version", "served"), [("1.35.2", "v1beta1"), ("v1.36.0+k3s1", "v1")])
+def test_the_routing_policy_has_the_api_version_that_the_cluster_serves(version, served):
+    objects = yaml.safe_load_all(manifests("--image=dw:1", f"--kube-version={version}", "--with=routing-policy").stdout)
+    versions = [item["apiVersion"] for item in objects if item["kind"].startswith("MutatingAdmissionPolicy")]
+    assert versions == [f"admissionregistration.k8s.io/{served}"] * 2

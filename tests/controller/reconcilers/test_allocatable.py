@@ -1,6 +1,6 @@
 import pytest
 
-from controller.reconcilers.allocatable import has_changed, node_status
+from controller.reconcilers.allocatable import has_changed, node_status, withdrawn_resources
 from tests.builders import report, resource
 
 NAME = "devwarden.io/zigbee"
@@ -31,3 +31,11 @@ def test_a_node_is_given_what_its_agent_lists_to_the_kubelet_when_that_changes(o
 
 def test_nothing_is_written_for_a_resource_that_another_plugin_may_serve():
     assert node_status([reported(serving=False)]) == {}
+
+
+@pytest.mark.parametrize(("counts", "withdrawn"), [({}, [NAME]), ({"serving": False}, []), ({"api": "DRA"}, [])])
+def test_a_resource_that_leaves_the_report_is_withdrawn_if_the_kubelet_had_it_from_the_agent(counts, withdrawn):
+    old = report("node-a", resource(**counts))
+    assert withdrawn_resources(old, old) == []
+    assert withdrawn_resources(old, report("node-a")) == withdrawn
+    assert node_status([], withdrawn).get("allocatable", {}) == dict.fromkeys(withdrawn, "0")

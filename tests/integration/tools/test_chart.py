@@ -167,3 +167,9 @@ def test_a_mistake_in_the_values_is_refused_by_name(values, message):
 
 def test_a_cluster_that_is_too_old_is_refused():
     assert "kubeVersion" in template({}, "--kube-version=1.30.9").stderr
+
+
+def test_the_routing_policy_is_stable_from_kubernetes_1_36():
+    objects = rendered(switched_on("routing-policy"), "--kube-version=v1.36.1-eks-113cf36")
+    policy = objects["MutatingAdmissionPolicy", "devwarden-scheduler"]
+    assert policy["apiVersion"] == "admissionregistration.k8s.io/v1"
