@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, Self
 
 from fakedev.layout import Entry, Link, Spec, Text, attributes, require
-from fakedev.pci import ADDRESS, VFIO, PciFunction, group_file, group_links
+from fakedev.pci import ADDRESS, VFIO, PciFunction, group_file, group_links, sriov_attributes
 
 _MAX_INSTANCES = 32
 # Above the group of any function that takes its default.
@@ -26,13 +26,23 @@ class VgpuCard(Spec, frozen=True):
     numa_node: int = -1
     seed: str = ""
     """Another seed gives other UUIDs, as another node or a reboot does."""
+    idle_functions: int = 0
+    """Virtual functions beyond those that the card's memory could fill."""
+    created: tuple[str, ...] = ()
+    """The UUIDs of the first instances, in place of those from the seed."""
 
     def __post_init__(self) -> None:
         require("address", self.address, ADDRESS, "0000:08:00.0")
         require("address", self.address, r".*:00\.0", "0000:08:00.0")
+        for name in self.created:
+            require("created", name, "[0-9a-f-]{36}", "5b8ef791-bd1a-5dfd-a7f6-65a96afedc85")
         require("type", self.type, r"\S.*", "NVIDIA A2-4Q")
         counts = "|".join(map(str, range(_MAX_INSTANCES + 1)))
-        for field, count in (("instances", self.instances), ("creatable", self.creatable)):
+        for field, count in (
+            ("instances", self.instances),
+            ("creatable", self.creatable),
+            ("idleFunctions", self.idle_functions),
+        ):
             require(field, count, counts, f"4, up to {_MAX_INSTANCES}")
 
     @property
@@ -41,7 +51,8 @@ class VgpuCard(Spec, frozen=True):
 
     @property
     def uuids(self) -> list[str]:
-        return [str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.seed}/{self.address}/{i}")) for i in range(self.instances)]
+        seeded = (uuid.uuid5(uuid.NAMESPACE_OID, f"{self.seed}/{self.address}/{i}") for i in range(self.instances))
+        return [*self.created, *map(str, seeded)][: self.instances]
 
     def layout(self, broken: bool) -> Iterator[Entry]:
         card = PciFunction(self.address, driver="nvidia", numa_node=self.numa_node)
@@ -51,8 +62,9 @@ class VgpuCard(Spec, frozen=True):
             for index in range(self.instances):
                 yield from self._mediated(card, index, broken)
             return
-        yield Text(f"{card.sysfs}/sriov_numvfs", str(self.instances + self.creatable))
-        for index in range(self.instances + self.creatable):
+        functions = self.instances + self.creatable + self.idle_functions
+        yield from sriov_attributes(card.sysfs, functions, card.device, enabled=functions)
+        for index in range(functions):
             yield from self._virtual_function(card, index, broken)
 
     @classmethod
@@ -62,30 +74,32 @@ class VgpuCard(Spec, frozen=True):
     def _virtual_function(self, card: PciFunction, index: int, broken: bool) -> Iterator[Entry]:
         slot, number = divmod(_FIRST_FUNCTION + index, 8)
         address, used = f"{self.address[:8]}{slot:02x}.{number}", index < self.instances
+        has_room = not used and self.creatable > 0
         function = PciFunction(
             address, driver="nvidia", iommu_group=self._group(index), numa_node=self.numa_node, physfn=self.address
         )
         yield from function.layout(broken)
         yield Link(f"{card.sysfs}/virtfn{index}", function.sysfs)
         if self.style == "mdev-vf":
-            yield from self._parent(function, int(not used))
+            yield from self._parent(function, int(has_room))
             yield from self._mediated(function, index, broken) if used else ()
             return
         if used and not broken:
             yield group_file(function.group)
-        rows = ["ID    : vGPU Name", *([] if used else [f"{self.type_id:<6}: {self.type}"])]
+        rows = ["ID    : vGPU Name", *([f"{self.type_id:<6}: {self.type}"] if has_room else [])]
         yield Text(f"{function.sysfs}/nvidia/creatable_vgpu_types", "\n".join(rows))
         yield Text(f"{function.sysfs}/nvidia/current_vgpu_type", str(self.type_id if used else 0))
 
     def _parent(self, parent: PciFunction, room: int) -> Iterator[Entry]:
-        yield from attributes(
-            self._type_folder(parent), name=self.type, available_instances=room, device_api="vfio-pci"
-        )
+        folder, description = self._type_folder(parent), f"num_heads=4, max_instance={self.instances + self.creatable}"
+        yield from attributes(folder, name=self.type, available_instances=room, device_api="vfio-pci")
+        yield from attributes(folder, description=description, create="")
         yield Link(f"/sys/class/mdev_bus/{parent.address}", parent.sysfs)
 
     def _mediated(self, parent: PciFunction, index: int, broken: bool) -> Iterator[Entry]:
         name, group = self.uuids[index], self._group(index) + 2 * _MAX_INSTANCES
         folder = f"{parent.sysfs}/{name}"
+        yield Text(f"{folder}/remove", "")
         yield Link(f"{folder}/mdev_type", self._type_folder(parent))
         yield Link(f"{self._type_folder(parent)}/devices/{name}", folder)
         yield from group_links(group, folder)

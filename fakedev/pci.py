@@ -37,9 +37,13 @@ class PciFunction(Spec, frozen=True):
     files: tuple[str, ...] = ()
     """The device files that its driver makes, each as its class and its path under /dev: `accel/accel/accel0`."""
 
+    total_vfs: int = 0
+    """For a card with SR-IOV: how many virtual functions it could have."""
+    vf_device: str = "10ca"
+
     def __post_init__(self) -> None:
         require("address", self.address, ADDRESS, "0000:08:00.0")
-        normalise_ids(self, "vendor", "device")
+        normalise_ids(self, "vendor", "device", "vf_device")
         require("class", self.class_id, "[0-9a-f]{6}", "030200")
         require("driver", self.driver, r"[\w-]*", "vfio-pci")
         require("physfn", self.physfn, f"({ADDRESS})?", "0000:08:00.0")
@@ -72,6 +76,8 @@ class PciFunction(Spec, frozen=True):
             PCI_SLOT_NAME=self.address,
         )
         yield Link(f"{self.sysfs}/subsystem", "/sys/bus/pci")
+        if self.total_vfs:
+            yield from sriov_attributes(self.sysfs, self.total_vfs, self.vf_device)
         if self.physfn:
             yield Link(f"{self.sysfs}/physfn", _sysfs(self.physfn))
         if self.group >= 0:
@@ -94,6 +100,12 @@ class PciFunction(Spec, frozen=True):
         for function, broken in plugged.items():
             if function.driver.replace("_", "-").endswith("vfio-pci") and function.group >= 0 and not broken:
                 yield group_file(function.group)
+
+
+def sriov_attributes(card: str, total: int, device: str, enabled: int = 0) -> Iterator[Entry]:
+    yield from attributes(
+        card, sriov_totalvfs=total, sriov_numvfs=enabled, sriov_vf_device=device.lstrip("0"), sriov_drivers_autoprobe=1
+    )
 
 
 def group_links(group: int, member: str) -> Iterator[Entry]:

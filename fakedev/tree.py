@@ -98,6 +98,11 @@ class Tree:
             self._apply(record, *([without] if name in record.devices else []), final)
         return name
 
+    def update(self, spec: Spec) -> None:
+        """Changes a plugged device in place, as its driver would."""
+        with self._locked() as record:
+            self._apply(record, replace(record, devices=record.devices | _named([spec])))
+
     def unplug(self, name: str) -> None:
         self._move(name, "unplugged")
 

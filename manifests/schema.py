@@ -13,6 +13,8 @@ from msgspec import inspect as types
 
 Schema = dict[str, Any]
 
+_INT_OR_STRING = {types.IntType, types.StrType}
+
 
 def schema_of(struct: type[msgspec.Struct]) -> Schema:
     return _schema(types.type_info(struct))
@@ -28,7 +30,7 @@ def _schema(info: types.Type) -> Schema:
             schema = _schema(inner)
             # The API server checks a null against the enum and refuses it. Not nullable, it drops the null.
             return schema if "enum" in schema else schema | {"nullable": True}
-        case types.UnionType(types=(types.StrType(), types.IntType()) | (types.IntType(), types.StrType())):
+        case types.UnionType() if {type(each) for each in info.types} - {types.NoneType} == _INT_OR_STRING:
             return {"x-kubernetes-int-or-string": True}
         case types.VarTupleType():
             return {"type": "array", "items": _schema(info.item_type)}

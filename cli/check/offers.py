@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from cli.check.vgpu_types import offered_types
 from cli.inventory.access import permission_problem
 from cli.inventory.devices import PathRow
 from core.apis.nodedevices import Health
@@ -13,6 +14,7 @@ from core.kube.meta import LabelSelector
 from core.text.cpulists import cpus_among, format_cpus
 from plugin.config import Settings
 from plugin.discovery.search import discover
+from plugin.features.vfio.creation import plan as creation
 from plugin.features.vfio.feature import mixed_kinds
 from plugin.features.vfio.plan import describe, foresee
 from plugin.host import cpu_topology
@@ -63,6 +65,8 @@ def offers(settings: Settings, host: Host, probe: Probing) -> tuple[list[Offer],
     pools = list(Catalog.of(settings.pools).pools.values())
     found = discover(pools, host)
     warnings = [(resource, warning) for resource, findings in found.items() for warning in findings.warnings]
+    cards, card_warnings = _creation(pools, host)
+    warnings += card_warnings
     offered = []
     for pool in pools:
         findings = found.get(pool.resource, Findings())
@@ -73,9 +77,19 @@ def offers(settings: Settings, host: Host, probe: Probing) -> tuple[list[Offer],
             for each in findings.devices
         ]
         capacity = sum(device.shares for device in devices if device.health == "Healthy")
-        notes = [*(line for plan in preparation for line in describe(plan)), *_notes(pool, findings, host)]
+        notes = [line for card in cards if card.resource == pool.resource for line in creation.describe(card)]
+        notes += [*(line for plan in preparation for line in describe(plan)), *_notes(pool, findings, host)]
         offered.append(Offer(pool.name, pool.resource, capacity, devices, findings.unmatched, [*dict.fromkeys(notes)]))
     return offered, [f"{resource}: {warning}" for resource, warning in (*warnings, *mixed_kinds(found))]
+
+
+def _creation(pools: list[Pool], host: Host) -> tuple[list[creation.CardPlan], list[tuple[str, str]]]:
+    """The plans of an agent that has created nothing yet, and their warnings."""
+    try:
+        cards = creation.plans(pools, (), host, node="")
+    except UnreadableError as error:
+        return [], [(pool.resource, f"nothing would be created while {error}") for pool in creation.creating(pools)]
+    return cards, [warning for card in cards for warning in card.warnings]
 
 
 def _device(device: Device, pool: Pool, reason: str, host_root: str) -> OfferedDevice:
@@ -99,6 +113,9 @@ def _notes(pool: Pool, findings: Findings, host: Host) -> Iterator[str]:
         yield f"a device is withheld here while it is held through {', '.join(rivals)}"
     if pool.spec.cpu_selectors:
         yield from _unisolated(findings, host)
+    if any(group.mdev for group in pool.spec.groups):
+        with suppress(UnreadableError):
+            yield from (f"{card} offers {types}" for card, types in offered_types(host).items())
     if findings.creatable:
         yield f"{findings.creatable} more could be created"
     files = [file for device in findings.devices for file in device.files if not file.mount]

@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 @click.option(
     "--allow",
     multiple=True,
-    type=click.Choice(["power", "vfio", "features", "repair"]),
-    help="Let the agent change the host: tune and pin CPUs, prepare devices for VMs, keep a feature file, "
-    "or restart a container whose device has come back.",
+    type=click.Choice(["power", "vfio", "create", "features", "repair"]),
+    help="Let the agent change the host: tune and pin CPUs, prepare devices for VMs, "
+    "create virtual functions and vGPUs, keep a feature file, or restart a container whose device has come back.",
 )
 @click.option("--assume-cdi", is_flag=True, help="Serve DRA pools although the runtime cannot be asked if it has CDI.")
 @options.cluster

@@ -31,6 +31,7 @@ def changes(reports: Iterable[NodeDevices], catalog: Catalog, *, in_use: bool) -
 def _changes(report: NodeDevices, catalog: Catalog) -> Iterator[tuple[str, bool]]:
     for subject, used in sorted(report.status.prepared.items()):
         yield f"the {'owner' if subject.startswith('/') else 'driver'} of {subject}", used
+    yield from sorted(report.status.created.items())
     profiles = catalog.power.profiles if catalog.power else {}
     for name, cpus in sorted(report.status.cpu_profiles.items()):
         offered = report.resource(profiles[name].resource) if name in profiles else None

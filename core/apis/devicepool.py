@@ -66,7 +66,7 @@ class PciSelector(Struct, frozen=True, rename={"class_id": "class", "mount_path"
 
 
 class MdevSelector(Struct, frozen=True):
-    """Mediated devices and vGPUs that already exist."""
+    """Mediated devices and vGPUs."""
 
     type: Annotated[str, doc("The type's name (`NVIDIA A2-4Q`) or its id (`nvidia-745`).")]
     parent: Annotated[str, doc("Only those on the card at this address, or on its virtual functions.")] = ""
@@ -96,6 +96,10 @@ class CpuSelector(Struct, frozen=True):
 
 # msgspec leaves a default out of a group's digest only if it is the very same object.
 _ALL_NODES = LabelSelector()
+_CREATE = (
+    "For `pci` and `mdev`: how many virtual functions or vGPUs each matching card should have, as a number or `all`. "
+    "Needs the `create` component."
+)
 
 
 class Group(Struct, frozen=True):
@@ -110,6 +114,7 @@ class Group(Struct, frozen=True):
     count: Annotated[Count, doc("Shares per device: how many containers may hold it at once.")] = 1
     bundle: Annotated[bool, doc("For `usb`: all matches together are one device.")] = False
     node_selector: Annotated[LabelSelector, doc("The nodes where this group applies. All by default.")] = _ALL_NODES
+    create: Annotated[str | int | None, doc(_CREATE)] = None
 
     @property
     def kinds(self) -> list[str]:
@@ -120,11 +125,16 @@ class Group(Struct, frozen=True):
     def shares(self) -> int:
         return self.count or 1
 
+    @property
+    def creates(self) -> bool:
+        return self.create is not None
+
     def on_every_node(self) -> "Group":
         return replace(self, node_selector=_ALL_NODES)
 
 
-KINDS = tuple(field for field in Group.__struct_fields__ if field not in ("count", "bundle", "node_selector"))
+_SETTINGS = ("count", "bundle", "node_selector", "create")
+KINDS = tuple(field for field in Group.__struct_fields__ if field not in _SETTINGS)
 
 
 class Toleration(Struct, frozen=True):
@@ -178,7 +188,9 @@ class OnLoss(Struct, frozen=True):
     action: Annotated[Action | None, doc("`Evict` by default; `Report` for an external pool.")] = None
     after: Annotated[Duration, doc("The grace period.")] = "10s"
     force_after: Annotated[Duration | None, doc("Delete a pod that is still there this long after the loss.")] = None
-    bare_pods: Annotated[bool, doc("Also evict pods that no controller will replace.")] = False
+    bare_pods: Annotated[
+        bool, doc("Also evict pods that nothing will replace, and VMs that nothing will start again.")
+    ] = False
     virtual_machines: Annotated[Action, doc("What happens to KubeVirt VMs.")] = "Report"
 
 

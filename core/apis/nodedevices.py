@@ -100,7 +100,7 @@ class ResourceReport(ResourceCounts, frozen=True):
     reason: Annotated[str, doc("Why the kubelet is not being served.")] = ""
     unmatched: Annotated[tuple[str, ...], doc("Each selector that matched nothing, and why.")] = ()
     warnings: tuple[str, ...] = ()
-    creatable: Annotated[int, doc("How many more vGPUs of these types could be created.")] = 0
+    creatable: Annotated[int, doc("How many more vGPUs or virtual functions could be created.")] = 0
     shared_serials: Annotated[tuple[str, ...], doc("Serials that this node has seen on two devices at once.")] = ()
     devices: tuple[DeviceReport, ...] = ()
 
@@ -116,6 +116,16 @@ class Summary(Struct, frozen=True):
     reason: Annotated[str, doc("Why nothing is free here, whatever the devices' health.")] = ""
 
 
+class VmRun(Struct, frozen=True):
+    """What a VM's launcher held, for a controller that was down while it ran."""
+
+    namespace: str
+    name: str
+    pod: Annotated[str, doc("The launcher's UID.")]
+    started: Annotated[str, doc("When the launcher was created.")]
+    devices: Annotated[dict[str, tuple[str, ...]], doc("Their ids, by resource.")]
+
+
 class NodeDevicesStatus(Struct, frozen=True):
     boot_id: Annotated[str, doc("The report counts only while this is the Node's.")] = ""
     agent_version: str = ""
@@ -124,6 +134,8 @@ class NodeDevicesStatus(Struct, frozen=True):
     prepared: Annotated[
         dict[str, bool], doc("The PCI functions and USB files to put back; true if a pod holds it.")
     ] = {}
+    created: Annotated[dict[str, bool], doc("The virtual functions and vGPUs to remove; true if in use.")] = {}
+    vm_runs: Annotated[tuple[VmRun, ...], doc("The last run here of each VM that lately held a device.")] = ()
     summary: Summary | None = None
 
 

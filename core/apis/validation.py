@@ -97,6 +97,10 @@ def check_group(group: Group) -> Iterator[Problem]:
         return
     if group.bundle and not group.usb:
         yield Problem(("bundle",), "only a `usb` group can be bundled: remove this")
+    if group.creates and not (group.pci or group.mdev):
+        yield Problem(("create",), "only a `pci` or an `mdev` group can create devices: remove this")
+    elif group.creates and not re.fullmatch("all|[0-9]{1,4}", str(group.create)):
+        yield Problem(("create",), f"{group.create!r} is not a number of devices: write `all`, or 0 to 9999")
     yield from import_module(f"core.apis.selectors.{group.kinds[0]}").check(group)
 
 

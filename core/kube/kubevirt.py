@@ -1,5 +1,6 @@
 """KubeVirt's objects, as far as devwarden reads them, and what it writes on them."""
 
+import re
 from typing import Any, Literal
 
 from core.kube.meta import Kind, Object, Struct
@@ -12,6 +13,8 @@ ASSIGNMENT_ANNOTATION = f"{GROUP}/vm-devices"
 RENAME_ANNOTATION = f"{GROUP}/rename-devices"
 PERMITTED_ANNOTATION = f"{GROUP}/permitted"
 CLOSED_ANNOTATION = f"{GROUP}/permitted-was-empty"
+
+LAUNCHER_USER = 107
 
 Section = Literal["hostDevices", "gpus"]
 
@@ -43,10 +46,16 @@ class InstanceSpec(Struct, frozen=True):
     domain: Domain = Domain()
 
 
+class MigrationState(Struct, frozen=True):
+    completed: bool = False
+    failed: bool = False
+
+
 class InstanceStatus(Struct, frozen=True):
     phase: str = ""
     node_name: str = ""
     """During a migration, the source until the target has taken over."""
+    migration_state: MigrationState | None = None
 
 
 class Instance(Object, frozen=True):
@@ -58,6 +67,11 @@ class Instance(Object, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def migrating(self) -> bool:
+        state = self.status.migration_state
+        return state is not None and not (state.completed or state.failed)
 
     @property
     def machine_uid(self) -> str:
@@ -72,6 +86,13 @@ class Template(Struct, frozen=True):
 
 class MachineSpec(Struct, frozen=True):
     template: Template = Template()
+    run_strategy: str = ""
+    running: bool = False
+    """The older form of `run_strategy`."""
+
+    @property
+    def strategy(self) -> str:
+        return self.run_strategy or ("Always" if self.running else "Halted")
 
 
 class Machine(Object, frozen=True):
@@ -82,8 +103,35 @@ Permits = dict[str, list[dict[str, Any]] | None]
 """`permittedHostDevices`, left untyped so that other people's entries are written back whole."""
 
 
+class MediatedDevicesConfiguration(Struct, frozen=True):
+    enabled: bool | None = None
+    mediated_device_types: tuple[str, ...] = ()
+    mediated_devices_types: tuple[str, ...] = ()
+    """The older spelling."""
+    node_mediated_device_types: tuple["MediatedDevicesConfiguration", ...] = ()
+
+    @property
+    def types(self) -> set[str]:
+        """Those that virt-handler creates on some node."""
+        by_node = (kind for each in self.node_mediated_device_types for kind in each.types)
+        return {*self.mediated_device_types, *self.mediated_devices_types, *by_node}
+
+
+class DeveloperConfiguration(Struct, frozen=True):
+    feature_gates: tuple[str, ...] | None = None
+
+
 class Configuration(Struct, frozen=True):
     permitted_host_devices: Permits | None = None
+    mediated_devices_configuration: MediatedDevicesConfiguration = MediatedDevicesConfiguration()
+    developer_configuration: DeveloperConfiguration = DeveloperConfiguration()
+
+    @property
+    def removes_vgpus(self) -> bool:
+        """Whether virt-handler removes each mediated device whose type this does not name."""
+        if (enabled := self.mediated_devices_configuration.enabled) is not None:
+            return enabled
+        return "DisableMDEVConfiguration" not in (self.developer_configuration.feature_gates or ())
 
 
 class InstallationSpec(Struct, frozen=True):
@@ -92,6 +140,12 @@ class InstallationSpec(Struct, frozen=True):
 
 class Installation(Object, frozen=True):
     spec: InstallationSpec = InstallationSpec()
+
+    @property
+    def hyperconverged(self) -> bool:
+        """Whether the HyperConverged operator keeps this object, and so undoes any change to it."""
+        owned = any(owner.kind == "HyperConverged" for owner in self.metadata.owner_references)
+        return owned or self.metadata.labels.get("app.kubernetes.io/managed-by") == "hco-operator"
 
 
 MACHINES = Kind(API_VERSION, "VirtualMachine", "virtualmachines", Machine)
@@ -123,3 +177,15 @@ class Assignment(Struct, frozen=True):
     """The UID of the annotated object, so that a clone does not take it for its own."""
     instance: str
     pod: str
+    started: str = ""
+    """When the pod was created."""
+
+
+def function_resource(resource: str, number: int) -> str:
+    """The name by which a VM asks for a further function of its card. The first further one is number 1."""
+    return f"{resource}-function-{number}"
+
+
+def card_resource(resource: str) -> str:
+    """The inverse of `function_resource`. Empty for any other name."""
+    return match[1] if (match := re.fullmatch("(.+)-function-[0-9]+", resource)) else ""

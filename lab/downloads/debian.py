@@ -1,8 +1,10 @@
 """Gets programs from the distribution, saying so first. Anything that would start a service is only unpacked."""
 
 import os
+import platform
 import shutil
 import tempfile
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -40,9 +42,20 @@ def unpacked_since(package: str, version: str) -> Path:
         if run("dpkg", "--compare-versions", candidate, "ge", version, check=False).returncode == 0:
             unpack(package, folder)
         else:
-            _unpack_from_newer_release(package, folder)
+            _unpack_from(_NEWER_RELEASE, [package], folder)
 
     return cached(f"{package}-{version}", f"unpacking {package} {version} or later into the cache", fill)
+
+
+def unpacked_backports(*packages: str) -> Path:
+    """One folder in the cache with these packages of the distribution's backports."""
+
+    def fill(folder: Path) -> None:
+        with locked("apt"):
+            _refresh(packages[0])
+        _unpack_from(f"{platform.freedesktop_os_release().get('VERSION_CODENAME')}-backports", packages, folder)
+
+    return cached(f"{packages[0]}-backport", f"unpacking the backport of {packages[0]} into the cache", fill)
 
 
 def unpack(package: str, folder: Path) -> None:
@@ -60,20 +73,23 @@ def has_apt() -> bool:
     return shutil.which("apt-get") is not None
 
 
-def _unpack_from_newer_release(package: str, folder: Path) -> None:
+def _unpack_from(release: str, packages: Sequence[str], folder: Path) -> None:
     """With sources and lists of its own, so that the machine's apt never learns of that release."""
     mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()
     if not mirrors:
-        raise LabError(f"this distribution's {package} is too old for the lab: use Debian 12, Ubuntu 22.04 or later")
+        raise LabError(
+            f"this distribution's {packages[0]} is too old for the lab: use Debian 12, Ubuntu 24.04 or later"
+        )
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         (work / "lists/partial").mkdir(parents=True)
-        (work / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirrors[0]} {_NEWER_RELEASE} main\n")
+        (work / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirrors[0]} {release} main\n")
         folders = {"Etc::SourceList": work / "sources.list", "Etc::SourceParts": "-", "State::Lists": work / "lists"}
         options = [f"--option=Dir::{key}={value}" for key, value in (folders | {"Cache": work}).items()]
         _apt(*options, "update")
-        _apt(*options, "download", f"{package}/{_NEWER_RELEASE}", cwd=work)
-        run("dpkg", "--extract", next(work.glob("*.deb")), folder)
+        _apt(*options, "download", *(f"{package}/{release}" for package in packages), cwd=work)
+        for archive in work.glob("*.deb"):
+            run("dpkg", "--extract", archive, folder)
 
 
 def _missing(packages: dict[str, str]) -> list[str]:

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 from lab.commands import run
+from lab.guest import qemu
 
-QEMU = ("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none", "-machine", "q35,kernel-irqchip=split")
 KVM = ("-accel", "kvm", "-cpu", "host")
 # What programs use on a newer CPU, such as AVX, is slower to emulate.
 EMULATION = ("-accel", "tcg", "-cpu", "Nehalem")
@@ -27,7 +27,9 @@ def boots(kernel: Path, options: tuple[str, ...], timeout: float) -> bool:
     files = ("-kernel", kernel / "vmlinuz", "-initrd", kernel / "initrd")
     arguments = "console=ttyS0 quiet panic=-1 intel_iommu=on rdinit=/bin/busybox -- reboot -f"
     try:
-        console = run(*QEMU, *options, *machine, *files, "-append", arguments, check=False, timeout=timeout).stdout
+        console = run(
+            *qemu.command(), *options, *machine, *files, "-append", arguments, check=False, timeout=timeout
+        ).stdout
     except subprocess.TimeoutExpired:
         return False
     return "reboot: Restarting system" in console

@@ -15,7 +15,7 @@ from lab.downloads.cache import cached
 _MODULES = (
     "virtio_pci virtio_net virtio_blk 9p 9pnet_virtio crc32c_generic ext4 overlay bridge veth "
     "xhci_pci ftdi_sio usbhid hid_generic evdev usb_storage sd_mod sg snd_usb_audio "
-    "vfio_pci vfio_iommu_type1 e1000e bochs"
+    "vfio_pci vfio_iommu_type1 e1000e igb igbvf mdev bochs"
 )
 # The kernel passes `start=` from its command line to init as a variable.
 _INIT = f"""\
@@ -45,7 +45,11 @@ def kernel() -> Path:
     return cached(f"guest-kernel-{recipe}", "unpacking Debian's kernel into the cache", _make_kernel)
 
 
-def write_script(cluster: Cluster, name: str) -> Path:
+def script(cluster: Cluster, name: str) -> Path:
+    return cluster.state / name / "start.sh"
+
+
+def write_script(cluster: Cluster, name: str) -> None:
     """The guest's pid 1. Its root is this machine's, read-only, so it runs the same programs as the other nodes."""
     node_config.write(name, cluster.prefix)
     node_config.write_kubelet(name, {})
@@ -63,9 +67,7 @@ def write_script(cluster: Cluster, name: str) -> Path:
         f"({_COMMAND_SERVER}) &",
         f"while :; do {shlex.join(node_config.kubelet_command(name))} >>/var/log/kubelet.log 2>&1; sleep 1; done",
     ]
-    script = cluster.state / name / "start.sh"
-    script.write_text("\n".join(lines) + "\n")
-    return script
+    script(cluster, name).write_text("\n".join(lines) + "\n")
 
 
 def disk(cluster: Cluster, name: str) -> Path:
@@ -79,7 +81,7 @@ def make_disk(cluster: Cluster, name: str) -> None:
     imports = [
         f'ctr -n k8s.io images import {shlex.quote(str(image.archive))} & jobs="$jobs $!"' for image in cluster.images()
     ]
-    script = [
+    commands = [
         "mount -t tmpfs tmpfs /run; mount -t tmpfs -o mode=755 tmpfs /var/lib",
         f"{shlex.join(node_config.containerd_command(name))} >/run/containerd.log 2>&1 & daemon=$!",
         "until [ -S /run/containerd/containerd.sock ]; do kill -0 $daemon; sleep 0.1; done",
@@ -88,7 +90,7 @@ def make_disk(cluster: Cluster, name: str) -> None:
         "kill $daemon; wait $daemon",
         f"mke2fs -q -F -t ext4 -O ^has_journal -E lazy_itable_init=0 -d /var/lib {target} 4G",
     ]
-    run(*cluster.inside(*namespaces.SANDBOX, "sh", "-ec", "\n".join(script)), env=cluster.env)
+    run(*cluster.inside(*namespaces.SANDBOX, "sh", "-ec", "\n".join(commands)), env=cluster.env)
 
 
 def _make_kernel(folder: Path) -> None:

@@ -9,7 +9,6 @@ import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TextIO
 
 from lab import namespaces
@@ -17,7 +16,7 @@ from lab.cluster import addresses
 from lab.cluster.cluster import Cluster
 from lab.commands import Arg, LabError, Result, checked, in_parallel
 from lab.downloads import cache, debian
-from lab.guest import acceleration, boot
+from lab.guest import acceleration, boot, qemu
 from lab.progress import step
 from lab.waiting import wait_for
 
@@ -30,6 +29,8 @@ _HARDWARE = (
     "bochs-display,romfile=",  # A DRM card.
     "edu,addr=8.0,multifunction=on",  # These two share an IOMMU group.
     "edu,addr=8.1",
+    "pcie-root-port,id=slot,addr=9.0",
+    "igb,bus=slot,romfile=",  # Has SR-IOV, with an IOMMU group for each virtual function.
     "virtio-blk-pci,drive=disk",
 )
 _KERNEL_OPTIONS = (
@@ -131,17 +132,23 @@ def start(cluster: Cluster) -> Guest:
     if platform.machine() != "x86_64":
         raise LabError("the guest runs this machine's programs on an emulated PC, so it needs an x86_64 machine")
     with cluster.outside_network():
-        debian.require({"qemu-system-x86_64": "qemu-system-x86", "depmod": "kmod", "mke2fs": "e2fsprogs"})
-        script = boot.write_script(cluster, NAME)
+        debian.require({"depmod": "kmod", "mke2fs": "e2fsprogs"})
+        qemu.prefix()
+        boot.write_script(cluster, NAME)
         with step(f"preparing {NAME}'s kernel and disk"):
             in_parallel(boot.kernel, lambda: boot.make_disk(cluster, NAME))
-    accelerator = acceleration.choose(boot.kernel())
-    with step(f"booting {NAME} under {'KVM' if accelerator == acceleration.KVM else 'emulation'}"):
-        cluster.run("ip", "tuntap", "add", NAME, "mode", "tap")
-        cluster.run("ip", "link", "set", NAME, "master", "br0", "up")
-        cluster.launch(NAME, *acceleration.QEMU, *accelerator, *_qemu_options(cluster, script))
-        cluster.wait_until_ready(NAME, timeout=300)
+    cluster.run("ip", "tuntap", "add", NAME, "mode", "tap")
+    cluster.run("ip", "link", "set", NAME, "master", "br0", "up")
+    _power_on(cluster)
     return Guest(cluster)
+
+
+def reboot(cluster: Cluster) -> None:
+    """Cuts the power once the disk is written, and boots again from that disk."""
+    # Read-only first, because the disk has no journal.
+    Guest(cluster).run("sh", "-c", "sync; echo u >/proc/sysrq-trigger; sleep 2")
+    namespaces.end(cluster.state / f"{NAME}.pid")
+    _power_on(cluster)
 
 
 def stop(cluster: Cluster) -> None:
@@ -154,8 +161,20 @@ def stop(cluster: Cluster) -> None:
     cluster.kubectl("delete", "pods", *its_pods, "--force", "--grace-period=0", "--ignore-not-found")
 
 
-def _qemu_options(cluster: Cluster, script: Path) -> list[str]:
-    kernel, folder = boot.kernel(), cluster.state / NAME
+def _power_on(cluster: Cluster) -> None:
+    def boot_id() -> str:
+        node = ("get", "node", NAME, "--ignore-not-found", "--output=jsonpath={.status.nodeInfo.bootID}")
+        return cluster.kubectl(*node).stdout
+
+    accelerator, before = acceleration.choose(boot.kernel()), boot_id()
+    with step(f"booting {NAME} under {'KVM' if accelerator == acceleration.KVM else 'emulation'}"):
+        cluster.launch(NAME, *qemu.command(), *accelerator, *_qemu_options(cluster))
+        wait_for(f"the kubelet of {NAME}", lambda: boot_id() != before, timeout=300, interval=1)
+        cluster.wait_until_ready(NAME, timeout=300)
+
+
+def _qemu_options(cluster: Cluster) -> list[str]:
+    kernel, folder, script = boot.kernel(), cluster.state / NAME, boot.script(cluster, NAME)
     options = [
         ("-m", "2048"),
         ("-smp", "4"),

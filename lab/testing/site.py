@@ -21,7 +21,7 @@ from lab.testing.workloads import Manifest
 from lab.waiting import wait_for, wait_for_value
 
 FAKE_ROOT = "/var/lib/devwarden-fake"
-_WRITE_TO_SYS = {"power", "vfio"}
+_WRITE_TO_SYS = {"create", "power", "vfio"}
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet", "PodDisruptionBudget", "Pod")
 
 

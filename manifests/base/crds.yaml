@@ -205,7 +205,7 @@ spec:
                       type: array
                       items:
                         type: object
-                        description: Mediated devices and vGPUs that already exist.
+                        description: Mediated devices and vGPUs.
                         required:
                         - type
                         properties:
@@ -304,6 +304,10 @@ spec:
                                 items:
                                   type: string
                       description: The nodes where this group applies. All by default.
+                    create:
+                      x-kubernetes-int-or-string: true
+                      description: 'For `pci` and `mdev`: how many virtual functions or vGPUs each matching card should have,
+                        as a number or `all`. Needs the `create` component.'
                 description: What to offer. Groups add up.
               api:
                 type: string
@@ -442,7 +446,7 @@ spec:
                     description: Delete a pod that is still there this long after the loss.
                   barePods:
                     type: boolean
-                    description: Also evict pods that no controller will replace.
+                    description: Also evict pods that nothing will replace, and VMs that nothing will start again.
                   virtualMachines:
                     type: string
                     enum:
@@ -659,7 +663,7 @@ spec:
                           type: array
                           items:
                             type: object
-                            description: Mediated devices and vGPUs that already exist.
+                            description: Mediated devices and vGPUs.
                             required:
                             - type
                             properties:
@@ -758,6 +762,10 @@ spec:
                                     items:
                                       type: string
                           description: The nodes where this group applies. All by default.
+                        create:
+                          x-kubernetes-int-or-string: true
+                          description: 'For `pci` and `mdev`: how many virtual functions or vGPUs each matching card should
+                            have, as a number or `all`. Needs the `create` component.'
                     description: What to offer. Groups add up.
                   api:
                     type: string
@@ -896,7 +904,7 @@ spec:
                         description: Delete a pod that is still there this long after the loss.
                       barePods:
                         type: boolean
-                        description: Also evict pods that no controller will replace.
+                        description: Also evict pods that nothing will replace, and VMs that nothing will start again.
                       virtualMachines:
                         type: string
                         enum:
@@ -1062,7 +1070,7 @@ spec:
                     creatable:
                       type: integer
                       format: int64
-                      description: How many more vGPUs of these types could be created.
+                      description: How many more vGPUs or virtual functions could be created.
                     sharedSerials:
                       type: array
                       items:
@@ -1201,6 +1209,41 @@ spec:
                 additionalProperties:
                   type: boolean
                 description: The PCI functions and USB files to put back; true if a pod holds it.
+              created:
+                type: object
+                additionalProperties:
+                  type: boolean
+                description: The virtual functions and vGPUs to remove; true if in use.
+              vmRuns:
+                type: array
+                items:
+                  type: object
+                  description: What a VM's launcher held, for a controller that was down while it ran.
+                  required:
+                  - namespace
+                  - name
+                  - pod
+                  - started
+                  - devices
+                  properties:
+                    namespace:
+                      type: string
+                    name:
+                      type: string
+                    pod:
+                      type: string
+                      description: The launcher's UID.
+                    started:
+                      type: string
+                      description: When the launcher was created.
+                    devices:
+                      type: object
+                      additionalProperties:
+                        type: array
+                        items:
+                          type: string
+                      description: Their ids, by resource.
+                description: The last run here of each VM that lately held a device.
               summary:
                 type: object
                 description: The node's totals. The controller writes them, so that they are right when the agent is dead.

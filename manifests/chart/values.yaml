@@ -52,6 +52,8 @@ components:
   certManager: false
   # Includes own-scheduler, and its extender serves only clients with a certificate from a CA of yours.
   clientCertificate: false
+  # Includes vfio, and lets the agents create virtual functions and vGPUs. It makes them privileged.
+  create: false
   # Every node offers generated devices, described by the ConfigMap, in place of its real ones.
   fakeDevices: false
   # The agents look at a tree under /var/lib/devwarden-fake in place of the host's /dev and /sys.

@@ -114,6 +114,8 @@ class ClusterClient:
                 "resources": status.resources,
                 "cpuProfiles": _replacing(report.status.cpu_profiles, status.cpu_profiles),
                 "prepared": _replacing(report.status.prepared, status.prepared),
+                "created": _replacing(report.status.created, status.created),
+                "vmRuns": status.vm_runs or None,
             }
             self.api.patch(NODE_DEVICES, self.node_name, {"status": changes}, "status")
 

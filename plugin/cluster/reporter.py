@@ -40,7 +40,12 @@ class Reporter:
             metrics.observe(before, after)
             _log(before, after)
         self._status = replace(
-            self._status, resources=after, cpu_profiles=advice.cpu_profiles, prepared=advice.prepared
+            self._status,
+            resources=after,
+            cpu_profiles=advice.cpu_profiles,
+            prepared=advice.prepared,
+            created=advice.created,
+            vm_runs=advice.vm_runs,
         )
         if self._cluster:
             self._cluster.publish(self._status)

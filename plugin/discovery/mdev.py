@@ -1,4 +1,7 @@
-"""vGPUs that already exist, by type. A mediated device's id is its UUID, and a virtual function's its address."""
+"""vGPUs, by type. A mediated device's id is its UUID, and a virtual function's its address."""
+
+from collections.abc import Iterable
+from typing import TypeVar
 
 from core.apis.devicepool import Group, MdevSelector
 from core.apis.selectors.pci import is_address
@@ -11,6 +14,8 @@ from plugin.host.vgpus import Room, Survey, Vgpu
 from plugin.model.devices import Device, Variable
 from plugin.model.findings import Findings
 
+_Instance = TypeVar("_Instance", Vgpu, Room)
+
 
 def find(group: Group, host: Host) -> Findings:
     survey = vgpus.survey(host)
@@ -18,18 +23,13 @@ def find(group: Group, host: Host) -> Findings:
     def wanted(each: Vgpu | Room) -> bool:
         return any(_selects(selector, each, host) for selector in group.mdev)
 
-    # The types of one parent compete for the same memory, so their numbers do not add up.
-    room: dict[str, int] = {}
-    for each in survey.rooms:
-        if wanted(each):
-            room[each.parent] = max(each.instances, room.get(each.parent, 0))
     findings = Findings(
         unmatched=[
             f"{_describe(selector)}: {_why_not(selector, survey, host)}"
             for selector in group.mdev
             if not any(_selects(selector, vgpu, host) for vgpu in survey.vgpus)
         ],
-        creatable=sum(room.values()),
+        creatable=_room(filter(wanted, survey.rooms), survey, host),
     )
     for error in survey.errors:
         findings.skip(error)
@@ -48,6 +48,10 @@ def is_there(device: Device, group: Group, host: Host) -> bool:
     return pci_bus.has_vfio_files(host, device)
 
 
+def selected(selector: MdevSelector, among: Iterable[_Instance], host: Host) -> list[_Instance]:
+    return [each for each in among if _selects(selector, each, host)]
+
+
 def _selects(selector: MdevSelector, each: Vgpu | Room, host: Host) -> bool:
     return each.type.is_called(selector.type) and _is_on(selector.parent, each, host)
 
@@ -58,7 +62,14 @@ def _is_on(parent: str, each: Vgpu | Room, host: Host) -> bool:
 
 
 def _card(each: Vgpu | Room, host: Host) -> Function:
-    return Function(host, Function(host, each.parent).link("physfn") or each.parent)
+    return vgpus.card_of(host, each.parent)
+
+
+def _room(rooms: Iterable[Room], survey: Survey, host: Host) -> int:
+    by_card: dict[str, list[Room]] = {}
+    for room in rooms:
+        by_card.setdefault(_card(room, host).address, []).append(room)
+    return sum(vgpus.room_on_card(each, survey.on_card(host, card)) for card, each in by_card.items())
 
 
 def _device(vgpu: Vgpu, host: Host) -> Device:
@@ -104,16 +115,16 @@ def _why_not(selector: MdevSelector, survey: Survey, host: Host) -> str:
     if everything and not (existing or rooms):
         cards = sorted({_card(each, host).address for each in everything})
         return f"no card with vGPUs is at that address; there are {some(cards)}"
-    return _why_not_of_type(selector.type, Survey(existing, rooms))
+    return _why_not_of_type(selector.type, Survey(existing, rooms), host)
 
 
-def _why_not_of_type(wanted: str, survey: Survey) -> str:
+def _why_not_of_type(wanted: str, survey: Survey, host: Host) -> str:
     if nameless := sorted({vgpu.type.id for vgpu in survey.vgpus if not vgpu.type.name}):
         return f"none has this name; the driver gives no name for {', '.join(nameless)}, so select that by its id"
     if rooms := [room for room in survey.rooms if room.type.is_called(wanted)]:
-        return f"none has been created, and there is room for {sum(room.instances for room in rooms)}"
+        return f"none has been created, and there is room for {_room(rooms, survey, host)}: `create` makes them"
     if existing := sorted({vgpu.type.name for vgpu in survey.vgpus}):
         return f"no card has this type; there are instances of {', '.join(existing[:8])}"
     if offered := sorted({room.type.name or room.type.id for room in survey.rooms}):
         return f"no card has this type; the cards offer {', '.join(offered[:8])}"
-    return "no card here offers vGPUs: check that the vendor's host driver is loaded"
+    return "no card here offers vGPUs: check that the vendor's host driver is loaded, and its virtual functions are on"

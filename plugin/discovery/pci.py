@@ -5,12 +5,14 @@ With `expose`, each function is a device of its own, with the files that its dri
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from core.apis.devicepool import Group, PciSelector
 from core.apis.selectors.pci import class_prefix, full_address
 from core.apis.validation import hex_id
 from core.text.phrases import some
 from plugin.discovery import gpu_stacks, identity, pci_files
-from plugin.host import pci_bus, pci_ids
+from plugin.host import pci_bus, pci_ids, sriov
 from plugin.host.hardware import Host
 from plugin.host.pci_bus import VFIO_DRIVER, Function
 from plugin.model.devices import Device, Variable
@@ -27,7 +29,11 @@ _STORAGE = "01"
 
 def find(group: Group, host: Host, pool_groups: Sequence[Group] = ()) -> Findings:
     """A function that another of the pool's groups selects joins the device whose IOMMU group it is in."""
-    findings, present = Findings(), pci_bus.functions(host)
+    findings = _of_cards(group, host) if group.creates else Findings()
+    group, *pool_groups = (_as_virtual_functions(each, host) for each in (group, *pool_groups))
+    if not group.pci:
+        return findings
+    present = pci_bus.functions(host)
     selected: dict[str, Function] = {}
     for selector in group.pci:
         matches = {}
@@ -57,12 +63,51 @@ def find(group: Group, host: Host, pool_groups: Sequence[Group] = ()) -> Finding
     return findings
 
 
+def cards(group: Group, host: Host) -> list[Function]:
+    """For a group with `create`: the SR-IOV cards that it selects, by their own ids or their virtual functions'."""
+    capable = [function for function in pci_bus.functions(host) if sriov.capacity(function)] if group.pci else []
+    return [card for card in capable if any(_selects_card(selector, card) for selector in group.pci)]
+
+
 def is_there(device: Device, group: Group, host: Host) -> bool:
     function = Function(host, device.attributes["address"])
     same_card = function.ids == f"{device.attributes.get('vendor')}:{device.attributes.get('device')}"
     if group.pci[0].expose:
         return same_card and host.has_files(device)
     return same_card and function.on_vfio and pci_bus.has_vfio_files(host, device)
+
+
+def _selects_card(selector: PciSelector, card: Function) -> bool:
+    device = "" if selector.device and hex_id(selector.device) == sriov.virtual_device(card) else selector.device
+    on_card = not selector.parent or full_address(selector.parent) == card.address
+    return on_card and _selects(replace(selector, device=device, parent=""), card)
+
+
+def _as_virtual_functions(group: Group, host: Host) -> Group:
+    """A group with `create` offers all the virtual functions of its cards, and never a card itself."""
+    if not (group.creates and group.pci):
+        return group
+    selectors = (
+        PciSelector(parent=card.address, expose=selector.expose, mount_path=selector.mount_path)
+        for card in cards(group, host)
+        for selector in group.pci
+        if _selects_card(selector, card)
+    )
+    return replace(group, pci=tuple(selectors), create=None)
+
+
+def _of_cards(group: Group, host: Host) -> Findings:
+    found = cards(group, host)
+    capable = some(f"{each.address} ({each.ids})" for each in pci_bus.functions(host) if sriov.capacity(each))
+    instead = f"those with it are {capable}" if capable else "no card has: turn on SR-IOV in the firmware"
+    return Findings(
+        unmatched=[
+            f"{_describe(selector)}: no card with SR-IOV matches; {instead}"
+            for selector in group.pci
+            if not any(_selects_card(selector, card) for card in found)
+        ],
+        creatable=sum(sriov.capacity(card) - len(sriov.virtual_functions(host, card.address)) for card in found),
+    )
 
 
 def _unit(function: Function, selectors: list[PciSelector]) -> list[Function]:
@@ -184,7 +229,11 @@ def _why_not(selector: PciSelector, present: list[Function]) -> str:
     if selector.parent and not any(_selects(PciSelector(parent=selector.parent), function) for function in present):
         parents = some(sorted({function.link("physfn") for function in present} - {""}))
         there = any(function.address == full_address(selector.parent) for function in present)
-        cause = "the parent has no virtual functions: see its sriov_numvfs" if there else f"the parent is {absent}"
+        cause = (
+            "the parent has no virtual functions: see its sriov_numvfs, or `create`"
+            if there
+            else f"the parent is {absent}"
+        )
         return cause + (parents and f"; the host has virtual functions of {parents}")
     for looser in (PciSelector(address=selector.address), PciSelector(vendor=selector.vendor)):
         near = [function for function in present if looser != PciSelector() and _selects(looser, function)]

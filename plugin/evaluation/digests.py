@@ -18,4 +18,4 @@ def selector_digests(pool: Pool) -> list[str]:
     """One for each group. They tell a device that has left from one that an edit has deselected."""
     if pool.spec.external:
         return [_EXTERNAL]
-    return [digest(replace(group.on_every_node(), count=1)) for group in pool.spec.groups]
+    return [digest(replace(group.on_every_node(), count=1, create=None)) for group in pool.spec.groups]

@@ -106,7 +106,7 @@ def vfio_files(host: Host, group: str, behind: str, folders: Iterable[str]) -> t
 
     `behind` tells apart two groups that had one number in turn.
     """
-    path = _group_path(host, group)
+    path = group_path(host, group)
     common, own = host.file("/dev/vfio/vfio", permissions="mrw", essential=False), host.file(path, permissions="mrw")
     if not (common and own):
         return (), "/dev/vfio/vfio does not exist: load the vfio module" if own else f"{path} does not exist"
@@ -122,7 +122,7 @@ def is_unprotected(host: Host, group: str) -> bool:
     return named or any(host.resolve(f"{folder}/noiommu-{group}") for folder in ("/sys/class/vfio", "/dev/vfio"))
 
 
-def _group_path(host: Host, group: str) -> str:
+def group_path(host: Host, group: str) -> str:
     name = f"noiommu-{group}" if is_unprotected(host, group) else group
     folder = host.resolve(f"/sys/class/vfio/{name}")
     return file.path if folder and (file := device_files.at(host, folder)) else f"/dev/vfio/{name}"

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from plugin.host.hardware import Host
@@ -15,8 +15,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MEDIATED = "/sys/bus/mdev/devices"
+CURRENT_TYPE = "nvidia/current_vgpu_type"
 _PARENTS = "/sys/class/mdev_bus"
 _NVIDIA_ROW = re.compile(r"^ *(\d+)\s*: *(\S.*?) *$", re.MULTILINE)
+# A model, and the gigabytes of one vGPU.
+_NVIDIA_NAME = re.compile(r"(.+)-([1-9][0-9]{0,3})[A-Z]")
 
 
 @dataclass(frozen=True, order=True)
@@ -48,6 +51,9 @@ class Room:
     type: Type
     parent: str
     instances: int
+    most: int | None = None
+    """How many the whole card can have. Its virtual functions share its memory, and yet each says that it has room."""
+    mediated: bool = True
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,12 @@ class Survey:
     rooms: list[Room] = field(default_factory=list)
     errors: list[UnreadableError] = field(default_factory=list)
     """One for each vGPU or card that could not be read."""
+
+    def on_card(self, host: Host, card: str) -> "Survey":
+        return Survey(
+            [each for each in self.vgpus if card_of(host, each.parent).address == card],
+            [each for each in self.rooms if card_of(host, each.parent).address == card],
+        )
 
 
 def survey(host: Host) -> Survey:
@@ -69,9 +81,33 @@ def survey(host: Host) -> Survey:
             kind = Type(f"nvidia-{current}", names.get(current, ""))
             found.vgpus.append(Vgpu(kind, function.sysfs, function.address))
         else:
-            types = creatable[function].items()
-            found.rooms.extend(Room(Type(f"nvidia-{id_}", name), function.address, 1) for id_, name in types)
+            for id_, name in creatable[function].items():
+                most = _most_by_size(name, frozenset(names.values()))
+                found.rooms.append(Room(Type(f"nvidia-{id_}", name), function.address, 1, most, mediated=False))
     return found
+
+
+def card_of(host: Host, parent: str) -> Function:
+    return Function(host, Function(host, parent).link("physfn") or parent)
+
+
+def room_on_card(rooms: Iterable[Room], card: Survey) -> int:
+    """How many more vGPUs fit into these rooms of one card. Types compete for its memory, so they do not add up."""
+    by_type: dict[Type, list[Room]] = {}
+    for room in rooms:
+        by_type.setdefault(room.type, []).append(room)
+
+    def fitting(kind: Type, alike: list[Room]) -> int:
+        offered, most = sum(room.instances for room in alike), alike[0].most
+        existing = sum(vgpu.type.id == kind.id for vgpu in card.vgpus)
+        # Whatever else is known, a driver that offers one more can make it.
+        return min(offered, max(1, most - existing)) if most and len(alike) > 1 else offered
+
+    return max((fitting(kind, alike) for kind, alike in by_type.items()), default=0)
+
+
+def types_folder(parent: str) -> str:
+    return f"{_PARENTS}/{parent}/mdev_supported_types"
 
 
 def nvidia_names(host: Host) -> dict[str, str]:
@@ -81,7 +117,7 @@ def nvidia_names(host: Host) -> dict[str, str]:
 
 def current_type(function: Function) -> str:
     """NVIDIA's id of the vGPU that a virtual function is. Empty if it is none."""
-    current = function.read("nvidia/current_vgpu_type")
+    current = function.read(CURRENT_TYPE)
     return current if _count(current) else ""
 
 
@@ -107,9 +143,20 @@ def _mediated(host: Host, uuid: str) -> Iterator[Vgpu]:
 
 
 def _mediated_rooms(host: Host, parent: str) -> Iterator[Room]:
-    types = f"{_PARENTS}/{parent}/mdev_supported_types"
+    types = types_folder(parent)
     for folder in (f"{types}/{name}" for name in host.list(types)):
-        yield Room(_type(host, folder), parent, _count(host.read(f"{folder}/available_instances") or ""))
+        instances = _count(host.read(f"{folder}/available_instances") or "")
+        description = host.describe(f"{folder}/description") or ""
+        most = re.search("max_instance=([0-9]{1,9})", description)
+        yield Room(_type(host, folder), parent, instances, int(most[1]) if most else None)
+
+
+@lru_cache(maxsize=256)
+def _most_by_size(name: str, known: frozenset[str]) -> int | None:
+    """Without mdev, NVIDIA's driver tells only names. The largest type of a model takes all of the card's memory."""
+    own = _NVIDIA_NAME.fullmatch(name)
+    sizes = {int(other[2]) for other in map(_NVIDIA_NAME.fullmatch, known) if own and other and other[1] == own[1]}
+    return max(sizes) // int(own[2]) if own and len(sizes) > 1 else None
 
 
 def _type(host: Host, folder: str) -> Type:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from core.apis.nodedevices import VmRun
 from plugin.model.findings import Findings
 
 
@@ -15,3 +16,5 @@ class Advice:
     """Each with its resource."""
     cpu_profiles: dict[str, str] = field(default_factory=dict)
     prepared: dict[str, bool] = field(default_factory=dict)
+    created: dict[str, bool] = field(default_factory=dict)
+    vm_runs: tuple[VmRun, ...] = ()

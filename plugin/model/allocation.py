@@ -6,6 +6,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from core.kube.kubevirt import function_resource
 from core.names import ids_variable
 from plugin.model.devices import Device, File
 
@@ -64,12 +65,21 @@ def _free_path(wanted: str, taken: dict[str, File]) -> str:
 
 
 def _launcher_variables(resource: str, devices: list[Device]) -> dict[str, str]:
-    """virt-launcher takes one address for each entry of the VM's spec, so primaries come first. Hyphens stay."""
-    suffix = resource.upper().replace("/", "_").replace(".", "_")
+    """virt-launcher takes one address for each entry of the VM's spec, so primaries come first.
+
+    It looks up an entry's variable by name, whichever allocation has set it. So a further function has one too.
+    """
     variables = [variable for device in devices for variable in device.variables]
     values: dict[str, list[str]] = {}
     for variable in variables:
-        values.setdefault(variable.prefix, []).extend(variable.primary)
+        values.setdefault(_variable_name(variable.prefix, resource), []).extend(variable.primary)
     for variable in variables:
-        values[variable.prefix].extend(variable.siblings)
-    return {f"{prefix}_{suffix}": ",".join(addresses) for prefix, addresses in values.items()}
+        values[_variable_name(variable.prefix, resource)].extend(variable.siblings)
+        for number, address in enumerate(variable.siblings, 1):
+            values.setdefault(_variable_name(variable.prefix, function_resource(resource, number)), []).append(address)
+    return {name: ",".join(addresses) for name, addresses in values.items()}
+
+
+def _variable_name(prefix: str, resource: str) -> str:
+    """Hyphens stay."""
+    return f"{prefix}_{resource.upper().replace('/', '_').replace('.', '_')}"

@@ -47,7 +47,7 @@ class Findings:
     shared_serials: set[str] = field(default_factory=set)
     """Fingerprints that two devices have at once."""
     creatable: int = 0
-    """How many more vGPUs could be created."""
+    """How many more vGPUs or virtual functions could be created."""
     groups: dict[str, int] = field(default_factory=dict)
     """For a pool: by device id, the index of the group that found it."""
     failed: set[int] = field(default_factory=set)

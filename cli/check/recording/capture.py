@@ -20,7 +20,7 @@ from core.catalog.pools import Pool
 from core.text.cpulists import format_cpus
 from plugin.discovery.search import discover
 from plugin.features.vfio.plan import foresee
-from plugin.host import cpu_topology, device_files, pci_bus, usb_bus, vgpus
+from plugin.host import cpu_topology, device_files, pci_bus, sriov, usb_bus, vgpus
 from plugin.host.attributes import Reader
 from plugin.host.hardware import Host
 from plugin.model.errors import UnreadableError
@@ -68,6 +68,8 @@ def _pci(host: Host) -> Iterator[Group]:
         with suppress(UnreadableError):
             if not function.is_bridge:
                 device_files.below(host, function.sysfs)
+            if sriov.capacity(function):
+                sriov.virtual_device(function)
     # Any class, as a list of its first digits.
     yield Group(pci=tuple(PciSelector(class_id=prefix) for prefix in {each.class_id[:2] for each in functions}))
 

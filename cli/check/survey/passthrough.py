@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cli.check.survey.proposals import Names, Proposal, Skipped
+from cli.check.vgpu_types import offered_types
 from core.apis.devicepool import Group, MdevSelector, PciSelector
-from plugin.host import pci_bus, pci_ids, vgpus
+from plugin.host import pci_bus, pci_ids, sriov, vgpus
 from plugin.host.hardware import Host
 from plugin.host.pci_bus import Function
 from plugin.host.vgpus import Survey, Vgpu
@@ -19,12 +20,21 @@ _Unit = list[Function]
 def propose(host: Host, names: Names) -> Iterator[Proposal | Skipped]:
     found = vgpus.survey(host)
     yield from _vgpus(found, names)
+    used = {vgpus.card_of(host, each.parent).address for each in found.vgpus}
+    for card, types in offered_types(host).items():
+        if card not in used:
+            yield Skipped(f"vGPUs of {card}", f"none has been created, which `create` can do; it offers {types}")
+    for function in pci_bus.functions(host):
+        with suppress(UnreadableError):
+            if (most := sriov.capacity(function)) and not sriov.virtual_functions(host, function.address):
+                what = f"virtual functions of {function.address} ({function.ids})"
+                yield Skipped(what, f"none has been created, and `create` can make up to {most}")
     yield from _cards(
         _units(host, parents={each.parent for each in found.vgpus} | {each.parent for each in found.rooms}), names
     )
 
 
-def _vgpus(found: Survey, names: Names) -> Iterator[Proposal | Skipped]:
+def _vgpus(found: Survey, names: Names) -> Iterator[Proposal]:
     types: dict[str, list[Vgpu]] = {}
     for vgpu in found.vgpus:
         name = vgpu.type.name
@@ -32,8 +42,6 @@ def _vgpus(found: Survey, names: Names) -> Iterator[Proposal | Skipped]:
     for name, instances in types.items():
         descriptions = [f"vGPU {name} at {each.parent}" + (each.uuid and f": {each.uuid}") for each in instances]
         yield Proposal(names.like(name), descriptions, [Group(mdev=(MdevSelector(name),))])
-    if not types and (offered := sorted({room.type.name or room.type.id for room in found.rooms})):
-        yield Skipped("vGPUs", f"none has been created; the cards offer {', '.join(offered[:8])}")
 
 
 def _units(host: Host, parents: set[str]) -> list[_Unit]:

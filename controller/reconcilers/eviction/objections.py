@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from controller.reconcilers.eviction.virtual_machines import VmState
 from core.catalog.pools import Pool
 from core.kube.pods import Pod
 from core.names import EVICT_ANNOTATION
 
 
-def objections(pod: Pod, pool: Pool, *, dry_run: bool, unprepared: bool = False) -> Iterator[str]:
+def objections(
+    pod: Pod, pool: Pool, *, dry_run: bool, unprepared: bool = False, vm: VmState | None = None
+) -> Iterator[str]:
     """All of them, so that lifting one does not just reveal the next."""
     if pool.spec.loss_action == "Report":
         yield f"the pool {pool.name} has onLoss.action: Report"
@@ -17,6 +20,8 @@ def objections(pod: Pod, pool: Pool, *, dry_run: bool, unprepared: bool = False)
         yield "no controller would replace it (onLoss.barePods allows that)"
     if pod.virtual_machine and pool.spec.on_loss.virtual_machines == "Report":
         yield "it runs a VM (onLoss.virtualMachines: Evict allows that)"
+    elif vm and vm.stays_down and not pool.spec.on_loss.bare_pods:
+        yield f"nothing would start the VM again, since {vm.stays_down} (onLoss.barePods allows that)"
     # Anything but a plain yes is taken for a no, so that a typo evicts nothing.
     if pod.metadata.annotations.get(EVICT_ANNOTATION, "true").strip().lower() != "true":
         yield f"it opts out with {EVICT_ANNOTATION}"

@@ -17,6 +17,7 @@ from controller.reconcilers.eviction.objections import objections
 from controller.reconcilers.eviction.rate_limit import RateLimiter
 from controller.reconcilers.eviction.request import Outcome, evict, force
 from controller.reconcilers.eviction.unprepared import UnpreparedHolders
+from controller.reconcilers.eviction.virtual_machines import VmState, vm_state
 from controller.reconcilers.eviction.volumes import local_claims
 from controller.serial_index import SerialIndex
 from core.catalog.pools import Pool
@@ -25,6 +26,8 @@ from core.text.quantities import seconds
 
 _RETRY_SECONDS = 3.0
 _BEHIND_SECONDS = 0.5
+# No watch tells this reconciler that a VM's runStrategy has changed.
+_VM_SECONDS = 30.0
 
 _EVICTIONS = Counter("devwarden_evictions", "What became of holders that lost a device.", ["resource", "result"])
 _LOST = Gauge("devwarden_lost_holders", "Pods that are still running without their device.", ["resource"])
@@ -71,7 +74,9 @@ class EvictionReconciler:
         dry_run = self._cluster.settings.dry_run
         for candidate in candidates:
             pod, state = candidate.pod, "waiting" if candidate.unprepared else "running"
-            against = objections(pod, candidate.pool, dry_run=dry_run, unprepared=candidate.unprepared)
+            if vm := self._vm_state(candidate):
+                waits.append(_VM_SECONDS)
+            against = objections(pod, candidate.pool, dry_run=dry_run, unprepared=candidate.unprepared, vm=vm)
             if text := "; ".join(against):
                 self._record_event(candidate, "reported", candidate.reason, f"The pod is left {state}: {text}")
             else:
@@ -97,6 +102,10 @@ class EvictionReconciler:
                 cause = f"{device} has not been prepared: {allocation.device.reason or 'the kubelet says why'}"
                 yield Candidate(pod, pool, cause, since, unprepared=True, reason="DeviceNotPrepared")
 
+    def _vm_state(self, candidate: Candidate) -> VmState | None:
+        may_go = candidate.pod.virtual_machine and candidate.pool.spec.on_loss.virtual_machines == "Evict"
+        return vm_state(self._cluster.api, candidate.pod) if may_go else None
+
     def _seconds_left(self, allocation: Allocation) -> float | None:
         pool = self._cluster.catalog.current.pools.get(allocation.resource)
         return self._unprepared.seconds_left(allocation, pool) if pool else None
@@ -117,12 +126,15 @@ class EvictionReconciler:
             self._limiter.take(now)
             self._record_event(candidate, "evicted", candidate.reason, f"Evicted the pod{self._local_volume_note(pod)}")
             return None
-        if outcome is Outcome.MIGRATING:
-            self._record_event(candidate, "migrating", "DeviceLost", "KubeVirt is moving the VM")
-            return _RETRY_SECONDS
         force_after = candidate.pool.spec.on_loss.force_after
         lost_since = self._lost[pod.spec.node_name][candidate.pool.resource, pod.metadata.uid]
-        if force_after is None or now < lost_since + seconds(force_after):
+        overdue = force_after is not None and now >= lost_since + seconds(force_after)
+        # Only the instance tells a migration that is under way from an evacuation that never begins one.
+        vm = self._vm_state(candidate)
+        if (vm and vm.migrating) or (outcome is Outcome.MIGRATING and not overdue):
+            self._record_event(candidate, "migrating", "DeviceLost", "KubeVirt is moving the VM")
+            return _RETRY_SECONDS
+        if not overdue:
             ending = f"until {force_after} have passed" if force_after else "for ever, unless onLoss.forceAfter is set"
             self._record_event(candidate, "blocked", "EvictionBlocked", f"The eviction is retried {ending}: {refusal}")
             return _RETRY_SECONDS

@@ -1,7 +1,8 @@
-"""Keeps the pools in KubeVirt's `permittedHostDevices` if asked to, and warns where KubeVirt serves the same."""
+"""Keeps the pools in KubeVirt's `permittedHostDevices` if asked to, and warns where it works against one."""
 
 from controller.cluster import Cluster
-from controller.reconcilers.kubevirt_permits.permits import conflicts, permitted
+from controller.reconcilers.kubevirt_permits.permits import permitted
+from controller.reconcilers.kubevirt_permits.warnings import left_to_the_operator, pool_warnings
 from core.apis.devicepool import DEVICE_POOLS
 from core.kube.cache import Caches
 from core.kube.kubevirt import CLOSED_ANNOTATION, INSTALLATIONS, PERMITTED_ANNOTATION, Installation
@@ -28,16 +29,21 @@ class PermittedDevicesReconciler:
             return
         catalog = self._cluster.catalog
         for installation in self.installations.values():
-            if self._cluster.settings.permit_host_devices and not installation.metadata.deletion_timestamp:
+            asked = self._cluster.settings.permit_host_devices and not installation.metadata.deletion_timestamp
+            if asked and not installation.hyperconverged:
                 installation = self._permit(installation)
-            for pool, message in conflicts(installation.spec.configuration.permitted_host_devices, catalog.current):
-                if device_pool := catalog.device_pools.get(pool.name):
-                    self._cluster.events.record(DEVICE_POOLS, device_pool, "AlsoServedByKubeVirt", message)
+            warnings = pool_warnings(installation, catalog.current, self._cluster.reports.values())
+            if asked and installation.hyperconverged:
+                warnings += left_to_the_operator(installation, catalog.current)
+            for warning in warnings:
+                if device_pool := catalog.device_pools.get(warning.pool.name):
+                    self._cluster.events.record(DEVICE_POOLS, device_pool, warning.reason, warning.message)
 
     def _permit(self, installation: Installation) -> Installation:
         metadata, present = installation.metadata, installation.spec.configuration.permitted_host_devices
         added = set(filter(None, metadata.annotations.get(PERMITTED_ANNOTATION, "").split(",")))
-        wanted, ours = permitted(present, added, self._cluster.catalog.current)
+        removes_vgpus = installation.spec.configuration.removes_vgpus
+        wanted, ours = permitted(present, added, self._cluster.catalog.current, removes_vgpus=removes_vgpus)
         if (wanted, ours) == (present, added):
             return installation
         # An empty object permits nothing, and an absent one everything. The last entry's removal must not swap them.

@@ -14,7 +14,15 @@ from controller.reconcilers.virtual_machines.naming import bus_numbers, device_n
 from core.apis.nodedevices import DeviceReport, Holder, NodeDevices
 from core.apis.selectors.pci import ADDRESS
 from core.catalog.pools import Catalog
-from core.kube.kubevirt import ASSIGNMENT_ANNOTATION, AssignedDevice, Assignment, Instance, Section
+from core.kube.kubevirt import (
+    ASSIGNMENT_ANNOTATION,
+    AssignedDevice,
+    Assignment,
+    Devices,
+    Instance,
+    Section,
+    card_resource,
+)
 from core.kube.meta import Object
 from core.kube.pods import Pod
 
@@ -45,30 +53,44 @@ def assign(
 ) -> Assignment | None:
     """None if no device is known. `earlier` fills in what the report has stopped telling about the same pod."""
     before = earlier.devices if earlier and earlier.pod == pod.metadata.uid else ()
-    entries: dict[str, list[tuple[Section, str]]] = {}
-    for section, _, entry in instance.spec.domain.devices.entries:
-        entries.setdefault(entry.device_name, []).append((section, entry.name))
     held = list(held_by(pod, report))
+    holders = {(resource, device.id): holder for resource, device, holder in held}
+    known = {(device.resource, device.id): device for device in before}
+    devices = []
+    wanted = instance.spec.domain.devices
+    for found in pair(wanted, [(resource, device) for resource, device, _ in held], report, catalog):
+        holder = holders[found.resource, found.id]
+        # One that is at risk may have come back as another, which the VM never had.
+        had = known.get((found.resource, found.id), found) if holder.at_risk or holder.lost else found
+        devices.append(replace(had, lost=holder.lost.reason if holder.lost else ""))
+    reported = {device.resource for device in devices}
+    devices += (device for device in before if device.resource not in reported)
+    if not devices:
+        return None
+    order = list(dict.fromkeys(entry.device_name for _, _, entry in wanted.entries))
+    devices.sort(key=lambda device: order.index(device.resource) if device.resource in order else len(order))
+    uids = owner.metadata.uid, instance.metadata.uid, pod.metadata.uid
+    return Assignment(report.metadata.name, tuple(devices), *uids, started=pod.metadata.creation_timestamp or "")
 
-    devices: list[AssignedDevice] = []
+
+def pair(
+    wanted: Devices, held: list[tuple[str, DeviceReport]], report: NodeDevices, catalog: Catalog
+) -> Iterator[AssignedDevice]:
+    """Gives each device, which comes with its resource, the entry that it went to."""
+    entries: dict[str, list[tuple[Section, str]]] = {}
+    for section, _, entry in wanted.entries:
+        # A further function is part of its card's device. What its own resource hands out is only a token.
+        if card_resource(entry.device_name) not in catalog.pools:
+            entries.setdefault(entry.device_name, []).append((section, entry.name))
     for resource, places in entries.items():
-        own = [(device, holder) for name, device, holder in held if name == resource]
-        known = {device.id: device for device in before if device.resource == resource}
+        own = [device for name, device in held if name == resource]
         pool = catalog.pools.get(resource)
         ordered = len(places) == 1 or (pool is not None and not pool.spec.external)
         # Each section starts again from the first address, and a network may draw on the same resource.
         certain = ordered and len(own) == len(places) and len({section for section, _ in places}) == 1
-        for index, (device, holder) in enumerate(own):
+        for index, device in enumerate(own):
             section, entry_name = places[min(index, len(places) - 1)]
-            found = _describe(device, report, resource, section, entry_name if certain else "")
-            if holder.at_risk or holder.lost:  # It may have come back as another, which the VM never had.
-                found = known.get(device.id, found)
-            devices.append(replace(found, lost=holder.lost.reason if holder.lost else ""))
-        if not own:
-            devices += known.values()
-    if not devices:
-        return None
-    return Assignment(report.metadata.name, tuple(devices), owner.metadata.uid, instance.metadata.uid, pod.metadata.uid)
+            yield _describe(device, report, resource, section, entry_name if certain else "")
 
 
 def _describe(device: DeviceReport, report: NodeDevices, resource: str, section: Section, entry: str) -> AssignedDevice:

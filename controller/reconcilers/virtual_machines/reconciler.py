@@ -7,7 +7,9 @@ and removes it, against the version that was read: no rename happens twice, and 
 import msgspec
 
 from controller.cluster import Cluster
+from controller.reconcilers.virtual_machines.access import closed_files
 from controller.reconcilers.virtual_machines.assignment import assign, harvester_details, held_by, launcher, recorded
+from controller.reconcilers.virtual_machines.missed_runs import last_run
 from controller.reconcilers.virtual_machines.renaming import renames
 from core.apis.nodedevices import NodeDevices
 from core.kube.cache import Caches
@@ -86,10 +88,12 @@ class VirtualMachineReconciler:
         cluster, node, earlier = self._cluster, instance.status.node_name, recorded(owner)
         if instance.finished or (earlier and earlier.instance != instance.metadata.uid):
             earlier = None
-        if instance.status.phase != "Running" or cluster.stale_report_reason(node):
-            return earlier
         pod, report = launcher(instance, cluster.pods.indexed(node)), cluster.reports.get(node)
-        if pod is None or report is None:
+        if pod is None or report is None or cluster.stale_report_reason(node):
+            return earlier
+        for message in closed_files(pod, report):
+            cluster.events.record(kind, owner, "DeviceNotAccessible", message, occasion=pod.metadata.uid)
+        if instance.status.phase != "Running":
             return earlier
         self._report_losses(kind, owner, pod, report)
         return assign(owner, instance, pod, report, cluster.catalog.current, earlier) or earlier
@@ -118,17 +122,17 @@ class VirtualMachineReconciler:
             self._cluster.api.patch(kind, metadata.key, patch)
 
     def _conclude(self, machine: Machine, last: Instance | None) -> None:
-        metadata, assignment = machine.metadata, recorded(machine)
-        ran_again = (
-            assignment and last and last.machine_uid == metadata.uid and last.metadata.uid != assignment.instance
-        )
+        cluster, metadata, seen = self._cluster, machine.metadata, recorded(machine)
+        assignment = seen and last_run(machine, seen, cluster.reports.values(), cluster.catalog.current)
+        ran_again = seen and last and last.machine_uid == metadata.uid and last.metadata.uid != seen.instance
+        unknown = ran_again and assignment is seen
         wanted = (
             self._cluster.settings.rename_vm_devices
             and metadata.annotations.get(RENAME_ANNOTATION, "").lower() != "false"
             and not self.harvester.values()
         )
         devices = machine.spec.template.spec.domain.devices
-        names = renames(devices, assignment) if assignment and wanted and not ran_again else {}
+        names = renames(devices, assignment) if assignment and wanted and not unknown else {}
         patch = [
             {"op": "replace", "path": "/metadata/resourceVersion", "value": metadata.resource_version},
             {"op": "remove", "path": f"/metadata/annotations/{ASSIGNMENT_ANNOTATION.replace('/', '~1')}"},
@@ -141,7 +145,7 @@ class VirtualMachineReconciler:
         if assignment and names:
             message = f"Named its devices after the ones it had: {', '.join(names.values())}"
             self._cluster.events.record(
-                MACHINES, machine, "DevicesRenamed", message, warning=False, occasion=assignment.instance
+                MACHINES, machine, "DevicesRenamed", message, warning=False, occasion=assignment.pod
             )
 
 

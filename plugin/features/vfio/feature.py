@@ -1,4 +1,4 @@
-"""Passthrough to VMs: prepares devices, and remembers for discovery what sysfs stops telling."""
+"""Passthrough to VMs: creates and prepares devices, and remembers for discovery what sysfs stops telling."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -10,6 +10,7 @@ from plugin.discovery.search import discover
 from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import Verdict
 from plugin.features.interface import Feature, FeatureContext
+from plugin.features.vfio.creation.creator import Creator
 from plugin.features.vfio.originals import Binding, Originals
 from plugin.features.vfio.preparer import Preparer
 from plugin.host import vgpus
@@ -47,6 +48,7 @@ class VfioFeature:
     def __init__(self, context: FeatureContext) -> None:
         self._originals = Originals(context)
         self._preparer = Preparer(context, self._originals)
+        self._creator = Creator(context)
         self._types_file = StateFile(context.state_dir, "vgpu-types.json", _VgpuTypes)
         self._names = (self._types_file.load() or _VgpuTypes(1)).names
 
@@ -54,6 +56,7 @@ class VfioFeature:
         self._rediscover(snapshot, advice)
         advice.warnings += mixed_kinds({**snapshot.findings, **advice.findings})
         self._preparer.advise(snapshot, advice)
+        self._creator.advise(snapshot, advice, Past(vgpu_names=self._names))
 
     def reconcile(self, snapshot: Snapshot, verdict: Verdict) -> float | None:
         if self._names:
@@ -61,7 +64,10 @@ class VfioFeature:
                 self._types_file.save(_VgpuTypes(1, self._names))
             except OSError as error:
                 log.warning("cannot save the names of the vGPU types: %s", error)
-        return self._preparer.reconcile(snapshot, verdict)
+        # In turn, so that no function is prepared from a scan that is older than its card's last change.
+        changed = self._creator.reconcile(snapshot, verdict)
+        again = None if changed else self._preparer.reconcile(snapshot, verdict)
+        return again or self._creator.check_again
 
     def _rediscover(self, snapshot: Snapshot, advice: Advice) -> None:
         """Searches again if what is remembered could change the outcome."""

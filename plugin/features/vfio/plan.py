@@ -7,6 +7,7 @@ from core.apis.devicepool import Group, PciSelector
 from core.apis.selectors.pci import full_address
 from core.apis.validation import hex_id
 from core.catalog.pools import Pool
+from core.kube.kubevirt import LAUNCHER_USER
 from core.text.escaping import printable
 from plugin.features.vfio.hazards import hazards, within
 from plugin.features.vfio.openers import Openers
@@ -18,7 +19,7 @@ from plugin.model.devices import Device
 from plugin.model.errors import UnreadableError
 from plugin.model.findings import Findings
 
-LAUNCHER_OWNER = "107:107"
+LAUNCHER_OWNER = f"{LAUNCHER_USER}:{LAUNCHER_USER}"
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def offered_behind(plan: Plan, findings: Mapping[str, Findings]) -> list[str]:
 def may_select(group: Group, original: Original) -> bool:
     """For a group that could not be searched in full. It goes by the record alone."""
     if isinstance(original, Binding):
-        return any(_may_match(selector, original) for selector in group.pci)
+        return group.creates or any(_may_match(selector, original) for selector in group.pci)
     return bool(group.usb)
 
 

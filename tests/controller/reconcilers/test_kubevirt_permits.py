@@ -4,12 +4,13 @@ import msgspec
 import pytest
 
 from controller.cluster import Cluster, Settings
-from controller.reconcilers.kubevirt_permits.permits import conflicts, permitted
+from controller.reconcilers.kubevirt_permits.permits import permitted
 from controller.reconcilers.kubevirt_permits.reconciler import PermittedDevicesReconciler
+from controller.reconcilers.kubevirt_permits.warnings import conflicts, pool_warnings
 from core.kube.client import Api
 from core.kube.kubevirt import Installation
 from tests import kubevirt
-from tests.builders import catalog, device_pool
+from tests.builders import catalog, device_pool, report, resource
 
 USB = {"vendor": "0529", "product": "0001"}
 POOLS = catalog(
@@ -36,14 +37,14 @@ def test_what_a_vm_can_use_is_added_once_and_removed_with_its_pool():
         "usb": [ours("devwarden.io/key", selectors=[USB])],
     }
     assert permitted(lists, added, POOLS) == (lists, added)
-    assert permitted(lists, added, catalog()) == (
+    assert permitted(lists, added, catalog(), removes_vgpus=False) == (
         {"pciHostDevices": [THEIRS], "mediatedDevices": None, "usb": None},
         set(),
     )
 
 
 def test_no_empty_list_is_left_behind_to_refuse_every_device():
-    assert permitted(*permitted(None, set(), POOLS), catalog()) == (None, set())
+    assert permitted(*permitted(None, set(), POOLS), catalog(), removes_vgpus=False) == (None, set())
     assert permitted({}, set(), catalog()) == ({}, set())
 
 
@@ -97,3 +98,73 @@ def test_an_entry_of_the_users_is_marked_external_and_outlives_the_pool():
 )
 def test_kubevirts_own_plugin_conflicts_by_name_or_by_hardware(entry, pools):
     assert [pool.name for pool, _ in conflicts({"list": [entry]}, POOLS)] == pools
+
+
+def vgpu_pool(*types):
+    return catalog(device_pool("vgpu", groups=[{"mdev": [{"type": each} for each in types]}]))
+
+
+def types(lists):
+    return [entry["mdevNameSelector"] for entry in lists["mediatedDevices"]]
+
+
+def test_every_type_of_a_pool_is_listed_as_virt_handler_spells_it():
+    lists, added = permitted(None, set(), pools := vgpu_pool("745", "NVIDIA  A2-8Q", "NVIDIA_A2-8Q"))
+    assert types(lists) == ["nvidia-745", "NVIDIA A2-8Q"]
+    assert permitted(lists, added, pools) == (lists, added)
+
+
+def test_no_edit_or_deletion_of_a_pool_takes_out_the_entry_that_protects_its_vgpus():
+    state = permitted(*permitted(None, set(), vgpu_pool("A")), vgpu_pool("B"))
+    lists, added = permitted(*state, catalog())
+    assert types(lists) == ["A", "B"]
+    assert permitted(lists, added, catalog(), removes_vgpus=False) == (None, set())
+
+
+def test_a_cards_further_function_is_permitted_too():
+    card = device_pool("card", groups=[{"pci": [{"vendor": "10de"}]}])
+    lists, _ = permitted(None, set(), catalog(card, device_pool("card-function-1"), device_pool("other-function-1")))
+    assert [entry["resourceName"] for entry in lists["pciHostDevices"]] == [
+        f"devwarden.io/card{s}" for s in ("", "-function-1")
+    ]
+
+
+GATE = {"developerConfiguration": {"featureGates": ["DisableMDEVConfiguration"]}}
+
+
+@pytest.mark.parametrize(
+    ("configuration", "facts", "at_risk"),
+    [
+        ({}, {"uuid": "u"}, True),
+        ({}, {}, False),
+        (GATE, {"uuid": "u"}, False),
+        (GATE | {"mediatedDevicesConfiguration": {"enabled": True}}, {"uuid": "u"}, True),
+        ({"mediatedDevicesConfiguration": {"enabled": False}}, {"uuid": "u"}, False),
+        ({"mediatedDevicesConfiguration": {"mediatedDeviceTypes": ["nvidia-745"]}}, {"uuid": "u"}, False),
+        ({"permittedHostDevices": {"mediatedDevices": [ours("a/b", mdevNameSelector="A2 4Q")]}}, {"uuid": "u"}, False),
+        ({"permittedHostDevices": {"mediatedDevices": [ours("a/b", mdevNameSelector="745")]}}, {"uuid": "u"}, True),
+    ],
+)
+def test_a_type_that_virt_handler_would_remove_is_a_warning(configuration, facts, at_risk):
+    installation = msgspec.convert({"spec": {"configuration": configuration}}, Installation)
+    device = {"id": "u", "health": "Healthy", "attributes": {"type": "A2 4Q", "typeId": "nvidia-745"} | facts}
+    found = pool_warnings(installation, vgpu_pool("745"), [report("node-a", resource(devices=[device]))])
+    assert [warning.reason for warning in found] == ["VgpusAtRisk"] * at_risk
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [{"ownerReferences": [{"kind": "HyperConverged"}]}, {"labels": {"app.kubernetes.io/managed-by": "hco-operator"}}],
+)
+def test_the_hyperconverged_operators_object_is_not_written_and_the_pool_says_so(metadata):
+    api, stored = Mock(Api), kubevirt.installation(None)
+    stored["metadata"] |= metadata
+    cluster = Cluster(api, Settings(permit_host_devices=True))
+    cluster.events, reconciler = Mock(), PermittedDevicesReconciler(cluster)
+    reconciler.installations.fresh = True
+    cluster.catalog.device_pools.put("key", device_pool("key", groups=[{"usb": [USB]}]))
+    reconciler.installations.put("default/kubevirt", msgspec.convert(stored, Installation))
+    reconciler.reconcile()
+    api.patch.assert_not_called()
+    [(_, _, reason, message)] = [call.args for call in cluster.events.record.call_args_list]
+    assert (reason, "Add devwarden.io/key to the HyperConverged object" in message) == ("NotPermitted", True)

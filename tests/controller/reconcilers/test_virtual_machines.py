@@ -5,9 +5,11 @@ from unittest.mock import Mock
 import jsonpatch
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from controller.cluster import Cluster, Settings
 from controller.reconcilers.virtual_machines.reconciler import HARVESTER_DEFINITION, VirtualMachineReconciler
+from core.apis.nodedevices import VmRun
 from core.kube.client import Api
 from core.kube.kubevirt import ASSIGNMENT_ANNOTATION, HARVESTER_ANNOTATION, RENAME_ANNOTATION, Instance, Machine
 from core.kube.meta import Object
@@ -278,3 +280,34 @@ def test_a_cache_that_is_out_of_touch_is_no_shutdown():
     world = two_cards()
     world.reconciler.instances.fresh = False
     assert world.stop().names == ["a", "b"]
+
+
+def test_a_run_that_no_controller_saw_gives_the_names_if_it_was_the_last():
+    def names_after(started):
+        world = World(hostDevices=entries(a=NIC)).holds({NIC: [function(1)]})
+        world.annotations[ASSIGNMENT_ANNOTATION] = json.dumps(world.recorded | {"started": "2026-01-02T00:00:00Z"})
+        other = builders.report("n2", builders.resource(NIC, devices=[function(2, pod=""), function(3, pod="")]))
+        run = VmRun("default", "vm", "pod-n2", started, {NIC: ("0000:08:00.3",)})
+        world.cluster.reports.put("n2", replace(other, status=replace(other.status, vm_runs=(run,))))
+        return world.stop().names
+
+    assert names_after("2026-01-03T00:00:00Z") == ["n2-000008003"]
+    assert names_after("2026-01-01T00:00:00Z") == ["n1-000008001"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "owner", "warned"), [("0664", "0:0", True), ("0664", "107:107", False), ("0666", "0:0", False)]
+)
+def test_a_usb_file_that_qemu_cannot_open_is_an_event_before_the_vm_runs(mode, owner, warned):
+    world, key = World(hostDevices=entries(a=KEY)), device("usb-key", paths=["/dev/bus/usb/001/014"])
+    world.cluster.events = Mock()
+    world.start("run-1", phase="Scheduled")
+    key["paths"][0] |= {"mode": mode, "owner": owner}
+    world.holds({KEY: [key]})
+    assert [call.args[2] for call in world.cluster.events.record.call_args_list] == ["DeviceNotAccessible"] * warned
+
+
+def test_an_entry_for_a_cards_further_function_is_no_device_of_its_own():
+    audio = f"{NIC}-function-1"
+    world = World(hostDevices=entries(video=NIC, audio=audio)).holds({NIC: [function(0)], audio: [device("token")]})
+    assert world.stop().names == ["n1-000008000", "audio"]

@@ -75,3 +75,15 @@ def test_the_room_for_two_types_on_one_card_does_not_add_up(tree, scan):
     for name, text in {"name": "NVIDIA A2-8Q", "available_instances": "2"}.items():
         (second / name).write_text(text)
     assert (scan(of_type("746")).creatable, scan(of_type("745", "746")).creatable) == (2, 4)
+
+
+def test_virtual_functions_beyond_the_cards_memory_are_no_room(tree, scan):
+    tree.plug(VgpuCard(FIRST, instances=1, creatable=3, idle_functions=12, style="mdev-vf"))
+    assert scan(A2).creatable == 3
+
+
+def test_without_mdev_the_largest_type_tells_how_many_fit(tree, scan):
+    tree.plug(VgpuCard(FIRST, instances=0, creatable=4, idle_functions=12, style="vf"))
+    for file in tree.root.glob("sys/devices/*/*/nvidia/creatable_vgpu_types"):
+        file.write_text(f"{file.read_text()}748   : NVIDIA A2-16Q\n900   : NVIDIA L40-48Q\n")
+    assert (scan(A2).creatable, scan(of_type("748")).creatable) == (4, 1)

@@ -172,6 +172,12 @@ spec:
             - --root=/host
             - --state-dir=/var/lib/devwarden
             - {{ printf "--host-state-dir=%s" .Values.hostPaths.state | quote }}
+            {{- if or .Values.components.create .Values.components.vfio }}
+            - --allow=vfio
+            {{- end }}
+            {{- if .Values.components.create }}
+            - --allow=create
+            {{- end }}
             {{- if or .Values.components.fakeDevices .Values.components.fakeRoot }}
             - --host-root=/var/lib/devwarden-fake
             {{- end }}
@@ -183,9 +189,6 @@ spec:
             {{- end }}
             {{- if .Values.components.repair }}
             - --allow=repair
-            {{- end }}
-            {{- if .Values.components.vfio }}
-            - --allow=vfio
             {{- end }}
             {{- if .Values.plugin.extraArgs }}
             {{- .Values.plugin.extraArgs | toYaml | nindent 12 }}
@@ -202,17 +205,17 @@ spec:
           volumeMounts:
             - name: dev
               mountPath: /host/dev
-              {{- if .Values.components.vfio }}
+              {{- if or .Values.components.create .Values.components.vfio }}
               readOnly: false
               {{- else }}
               readOnly: true
               {{- end }}
             - name: sys
               mountPath: /host/sys
-              {{- if .Values.components.vfio }}
+              {{- if .Values.components.power }}
               readOnly: false
               {{- else }}
-              {{- if .Values.components.power }}
+              {{- if or .Values.components.create .Values.components.vfio }}
               readOnly: false
               {{- else }}
               readOnly: true
@@ -235,26 +238,33 @@ spec:
               mountPath: /var/lib/kubelet/plugins_registry
             - name: cdi
               mountPath: /var/run/cdi
-            {{- if .Values.components.features }}
-            - name: features
-              mountPath: /host/etc/kubernetes/node-feature-discovery/features.d
-            {{- end }}
-            {{- if .Values.components.vfio }}
+            {{- if or .Values.components.create .Values.components.vfio }}
             - name: mounts
               mountPath: /host/proc/1/mountinfo
               readOnly: true
             {{- end }}
+            {{- if .Values.components.features }}
+            - name: features
+              mountPath: /host/etc/kubernetes/node-feature-discovery/features.d
+            {{- end }}
           resources: {{- .Values.plugin.resources | toYaml | nindent 12 }}
           securityContext:
+            {{- if .Values.components.create }}
+            allowPrivilegeEscalation: true
+            {{- else }}
             allowPrivilegeEscalation: false
+            {{- end }}
             readOnlyRootFilesystem: true
             capabilities:
               drop:
                 - ALL
-              {{- if .Values.components.vfio }}
+              {{- if or .Values.components.create .Values.components.vfio }}
               add:
                 - CHOWN
               {{- end }}
+            {{- if .Values.components.create }}
+            privileged: true
+            {{- end }}
           startupProbe:
             httpGet:
               path: /health
@@ -326,6 +336,12 @@ spec:
           hostPath:
             path: /var/run/cdi
             type: DirectoryOrCreate
+        {{- if or .Values.components.create .Values.components.vfio }}
+        - name: mounts
+          hostPath:
+            path: /proc/1/mountinfo
+            type: File
+        {{- end }}
         {{- if .Values.components.fakeDevices }}
         - name: fake-devices
           configMap:
@@ -342,12 +358,6 @@ spec:
           hostPath:
             path: /etc/kubernetes/node-feature-discovery/features.d
             type: DirectoryOrCreate
-        {{- end }}
-        {{- if .Values.components.vfio }}
-        - name: mounts
-          hostPath:
-            path: /proc/1/mountinfo
-            type: File
         {{- end }}
       {{- if .Values.imagePullSecrets }}
       imagePullSecrets: {{- .Values.imagePullSecrets | toYaml | nindent 8 }}

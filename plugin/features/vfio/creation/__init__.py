@@ -1,0 +1,1 @@
+"""Creates the virtual functions and vGPUs that a pool asks for with `create`, and removes them again."""

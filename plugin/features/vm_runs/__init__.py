@@ -1,0 +1,1 @@
+"""Remembers which devices each KubeVirt VM had."""
