@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from controller.recorder import Recorder
+from controller.restrictions import Restrictions
 from core.apis.nodedevices import NODE_DEVICES
 from core.catalog.pools import LiveCatalog
 from core.dra.device_classes import DeviceClasses
@@ -34,6 +35,7 @@ class Cluster:
         self.leading = leading
         self.settings = settings
         self.events = Recorder(api)
+        self.restrictions = Restrictions()
         self.caches = Caches()
         self.queues: list[Queue] = []
         self.catalog = LiveCatalog(self.caches)

@@ -40,12 +40,14 @@ def command(
       devwarden devices --health missing --health unhealthy
     """
     from cli.devices import table, watching
-    from cli.inventory import reading
+    from cli.inventory import reading, tenant_view
     from cli.inventory.filtering import Filter
     from cli.inventory.pools import named_resource, require_node
     from cli.inventory.snapshot import Snapshot
+    from cli.inventory.tenant_rows import held_devices
     from cli.output import print_data, warn
     from core.kube.client import Api
+    from core.kube.pods import PODS
 
     def wanted(snapshot: Snapshot) -> Filter:
         require_node(snapshot, criteria["node"])
@@ -57,12 +59,16 @@ def command(
             snapshot = live.next()
             watching.watch_devices(live, snapshot, wanted(snapshot), output)
         return
-    snapshot = reading.read(api, pods=False)
-    rows = wanted(snapshot).apply(snapshot)
-    for warning in snapshot.warnings:
+    seen = tenant_view.read(api, criteria["namespace"], pods=False)
+    if isinstance(seen, Snapshot):
+        rows = wanted(seen).apply(seen)
+    else:
+        held = held_devices(api.list(PODS, namespace=seen.namespace), seen)
+        rows = Filter(seen.named(resource).resource if resource else None, **criteria).among(held)
+    for warning in seen.warnings:
         warn(warning)
     if output in ("json", "yaml"):
-        print_data({"devices": rows, "warnings": snapshot.warnings}, output)
+        print_data({"devices": rows, "warnings": seen.warnings}, output)
     elif rows:
         table.print_devices(rows, wide=output == "wide")
     else:

@@ -16,14 +16,15 @@ class _NoAnswer(Failure):
 @click.option("--need", type=click.IntRange(min=0), metavar="N", help="Ask whether N more pods of one share each fit.")
 @click.option("--each", type=click.IntRange(min=1), metavar="M", help="With --need: each pod asks for M shares.")
 @click.option("--node", shell_complete=completion.nodes, help="Count only this node.")
+@click.option("-n", "--namespace", help="For someone without rights on the cluster. Default: the context's.")
 @options.output
 @options.cluster
-@options.unused_namespace
 def command(
     resource: str | None,
     need: int | None,
     each: int | None,
     node: str | None,
+    namespace: str | None,
     output: str,
     kubeconfig: str | None,
     context: str | None,
@@ -39,12 +40,10 @@ def command(
       devwarden free
       devwarden free nvidia.com/gpu --need 3 && kubectl apply -f three-vms.yaml
     """
-    from cli.free.need import answer
+    from cli.free.counting import count
     from cli.free.table import print_pools
-    from cli.inventory import reading
-    from cli.inventory.pools import count_pools, named_resource, require_node
+    from cli.inventory import tenant_view
     from cli.output import print_data, print_line, warn
-    from core.apis.devicepool import PoolSpec
     from core.kube.client import Api
 
     if need is not None and not resource:
@@ -52,14 +51,10 @@ def command(
     if each and need is None:
         raise click.UsageError("--each goes with --need, as in `devwarden free gpu --need 1 --each 4`")
     try:
-        snapshot = reading.read(Api.connect(kubeconfig, context))
-        require_node(snapshot, node)
-        wanted = named_resource(snapshot, resource) if resource else None
+        snapshot = tenant_view.read(Api.connect(kubeconfig, context), namespace)
+        pools, verdict = count(snapshot, resource, node, need, each)
     except UserError as error:
         raise _NoAnswer(error) from error
-    pools = [pool for pool in count_pools(snapshot, node) if wanted in (None, pool.resource)]
-    chosen = snapshot.catalog.find(wanted or "")
-    verdict = None if need is None else answer(pools[0], chosen.spec if chosen else PoolSpec(), need, each)
     fits = verdict.fits if verdict else None
     for warning in snapshot.warnings:
         warn(warning)

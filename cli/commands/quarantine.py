@@ -15,7 +15,8 @@ def command(
 ) -> None:
     """Keep new pods off a device, until it is released.
 
-    DEVICE is an id from `devwarden devices`, or the path of its file on the node.
+    DEVICE is an id from `devwarden devices`, the path of its file on the node, or the PCI address of a card, which
+    covers every vGPU and virtual function on it, now and later.
 
     \b
     Example:
@@ -29,10 +30,14 @@ def command(
 
     api = Api.connect(kubeconfig, context)
     snapshot = reading.read(api, pods=False)
-    rows = quarantine.to_quarantine(snapshot, device, node)
-    found = rows[0]
-    quarantine.quarantine(api, found.node, found.id, reason, drain)
-    print_line(f"{found.id} on {found.node} is quarantined.")
+    target = quarantine.to_quarantine(snapshot, device, node)
+    rows, found = target.rows, target.rows[0]
+    quarantine.quarantine(api, target, reason, drain)
+    print_line(f"{target.key} on {found.node} is quarantined.")
+    if parts := some(row.id for row in rows if row.id != target.key):
+        print_line(f"That covers {parts}.")
+    if target.caveat:
+        print_line(f"Note: {target.caveat}.")
     if holders := some(str(holder) for row in rows for holder in row.holders):
         outcome = "To be moved, as the pool's onLoss allows" if drain else "Left running; --drain moves them"
         print_line(f"{outcome}: {holders}")

@@ -7,6 +7,7 @@ from core.errors import UserError
 
 if TYPE_CHECKING:
     from cli.inventory.snapshot import Snapshot
+    from cli.inventory.tenant_view import TenantView
     from cli.why.advice import Finding
     from cli.why.explanation import Explanation
     from core.kube.client import Api
@@ -30,7 +31,7 @@ def command(pod: str, namespace: str | None, output: str, kubeconfig: str | None
       devwarden why zigbee2mqtt-0 -n home
       devwarden why deploy/frigate
     """
-    from cli.inventory import reading
+    from cli.inventory import tenant_view
     from cli.output import print_data, warn
     from core.apis.validation import DOMAIN
     from core.kube.client import Api
@@ -39,7 +40,7 @@ def command(pod: str, namespace: str | None, output: str, kubeconfig: str | None
     (kind, _, name), namespace = pod.rpartition("/"), namespace or api.namespace
     if not (DOMAIN.fullmatch(name) and DOMAIN.fullmatch(namespace)):
         raise UserError(f"there can be no pod {pod!r} in {namespace!r}: give its name, and its namespace with -n")
-    snapshot = reading.read(api)
+    snapshot = tenant_view.read(api, namespace)
     for warning in snapshot.warnings:
         warn(warning)
     explanation = _explain(api, snapshot, kind, name, namespace)
@@ -49,23 +50,22 @@ def command(pod: str, namespace: str | None, output: str, kubeconfig: str | None
         print_data(explanation, output)
 
 
-def _explain(api: "Api", snapshot: "Snapshot", kind: str, name: str, namespace: str) -> "Explanation":
+def _explain(api: "Api", snapshot: "Snapshot | TenantView", kind: str, name: str, namespace: str) -> "Explanation":
     import time
 
     from cli.inventory.pods import POD_DETAILS
-    from cli.why.explanation import explain
-    from cli.why.related import related_to
-    from cli.why.workloads import explain_workload
+    from cli.inventory.snapshot import Snapshot
+    from cli.why.workloads import explain_pod, explain_workload
     from core.text.phrases import some
 
     if kind not in ("", "po", "pod", "pods"):
         return explain_workload(api, snapshot, kind, f"{namespace}/{name}", time.time())
     if not (pod := api.get(POD_DETAILS, f"{namespace}/{name}")):
-        waiting = some(found.metadata.key for found in snapshot.pods_on(""))
+        waiting = some(found.metadata.key for found in snapshot.pods_on("")) if isinstance(snapshot, Snapshot) else ""
         raise UserError(
             f"there is no pod {name} in {namespace}: " + (f"these wait: {waiting}" if waiting else "try -n")
         )
-    return explain(pod, snapshot, time.time(), related_to(api, pod))
+    return explain_pod(api, snapshot, pod, time.time())
 
 
 def _print(explanation: "Explanation") -> None:

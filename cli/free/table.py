@@ -20,7 +20,7 @@ def print_pools(pools: list[PoolCounts]) -> None:
     rows: list[list[Cell]] = []
     for pool in pools:
         waiting = f"pending pods ask for {pool.waiting}" if pool.waiting else ""
-        note = waiting if pool.nodes else "no device: see `devwarden doctor`"
+        note = waiting if pool.nodes or pool.total else "no device: see `devwarden doctor`"
         rows.append([*cells(pool, "(all)", pool, "bold"), note])
         rows += ([*cells(pool, each.node or SEVERAL_NODES, each), _note(each)] for each in pool.nodes)
     print_table(("POOL", "RESOURCE", *["API"] * dra, "NODE", *map(str.upper, columns), "NOTE"), rows)

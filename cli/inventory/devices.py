@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from cli.inventory.snapshot import Snapshot
+from core.apis import quarantines
 from core.apis.devicepool import KubeletApi
 from core.apis.nodedevices import DeviceReport, Health, Holder, ResourceReport
 from core.kube.meta import Struct
@@ -78,6 +79,19 @@ def list_devices(snapshot: Snapshot, nodes: Iterable[str]) -> list[DeviceRow]:
         for report in snapshot.reports[node].status.resources:
             pool = snapshot.catalog.find(report.resource)
             rows += (_row(node, report, device, stale, bool(pool and pool.spec.external)) for device in report.devices)
+    return rows
+
+
+def absent_devices(snapshot: Snapshot, nodes: Iterable[str]) -> list[DeviceRow]:
+    """Those that are quarantined and have left their node, which no agent reports."""
+    rows = []
+    for node in nodes:
+        for key, quarantine in quarantines.absent(snapshot.reports[node]).items():
+            pool = snapshot.catalog.find(quarantine.resource)
+            report = ResourceReport(quarantine.resource, *((pool.name, pool.spec.api) if pool else ()))
+            reason = f"{quarantine.reason or 'no reason was given'} (it is not on the node now)"
+            device = DeviceReport(key, "Quarantined", reason, shares=0)
+            rows.append(_row(node, report, device, snapshot.stale_report_reason(node), external=False))
     return rows
 
 

@@ -1,8 +1,9 @@
 """Which devices `devwarden devices` is asked for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cli.inventory.devices import DeviceRow, list_devices
+from cli.inventory.devices import DeviceRow, absent_devices, list_devices
 from cli.inventory.drivers import other_drivers_devices
 from cli.inventory.snapshot import Snapshot
 
@@ -19,9 +20,13 @@ class Filter:
 
     def apply(self, snapshot: Snapshot) -> list[DeviceRow]:
         names = [name for name in snapshot.reports if self.node in (None, name)]
+        ours = *list_devices(snapshot, names), *absent_devices(snapshot, names)
+        return self.among((*ours, *other_drivers_devices(snapshot)))
+
+    def among(self, rows: Iterable[DeviceRow]) -> list[DeviceRow]:
         return [
             row
-            for row in (*list_devices(snapshot, names), *other_drivers_devices(snapshot))
+            for row in rows
             if self.node in (None, row.node)
             and self.resource in (None, row.resource)
             and (not self.health or row.health in self.health)

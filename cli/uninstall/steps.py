@@ -18,6 +18,7 @@ from core.catalog.pools import Catalog
 from core.errors import UserError
 from core.kube.client import Api
 from core.kube.meta import Kind, Object
+from core.kube.namespaces import NAMESPACES
 from core.kube.nodes import NODES
 from core.kube.pods import PODS, Pod
 from core.names import AGENT_SELECTOR, NAMESPACE, PARTS_SELECTOR, SCHEDULER
@@ -27,7 +28,6 @@ from core.text.phrases import counted, some
 Left = TypeVar("Left", bound=Sized)
 
 _DAEMON_SETS = Kind("apps/v1", "DaemonSet", "daemonsets", Object)
-_NAMESPACES = Kind("v1", "Namespace", "namespaces", Object)
 _POLL_SECONDS = 0.5
 # An owner replaces a pod at once.
 _REPLACEMENT_SECONDS = 1
@@ -151,7 +151,7 @@ class Removal:
         for kind, key in reversed(shipped()):
             if not key.startswith(f"{NAMESPACE}/"):
                 self._api.delete(kind, key)
-        if self._wait_for_none(lambda: self._api.list(_NAMESPACES, fields=f"metadata.name={NAMESPACE}")):
+        if self._wait_for_none(lambda: self._api.list(NAMESPACES, fields=f"metadata.name={NAMESPACE}")):
             warn(f"the namespace is still being deleted: see `kubectl describe namespace {NAMESPACE}`")
         print_line("Removed the namespace, the roles and the CRDs.")
 

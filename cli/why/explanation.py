@@ -13,6 +13,7 @@ from cli.why.findings import node_findings
 from cli.why.holding import holding_findings, holdings, preparation_findings
 from cli.why.related import Related
 from core.kube.meta import Struct, find_condition
+from core.kube.pods import Pod
 from core.names import SCHEDULER
 from core.text.phrases import counted, nearest, some
 
@@ -62,7 +63,7 @@ def explain(pod: PodDetails, snapshot: Snapshot, now: float | None, related: Rel
     if not pod.asks_for_devices:
         summary, findings = "asks for no device", []
     elif pod.finished:
-        summary, findings = f"has {pod.status.phase.lower()}, and holds nothing", list(_ending(pod))
+        summary, findings = f"has {pod.status.phase.lower()}, and holds nothing", list(ending(pod))
     elif node:
         summary, findings = _bound(pod, claims, snapshot, now, related)
     else:
@@ -164,7 +165,7 @@ def _scheduling(pod: PodDetails, snapshot: Snapshot) -> Iterator[Finding]:
         yield Finding(f"the scheduler {name} has not looked at it yet", "if this lasts, check that it is running")
 
 
-def _ending(pod: PodDetails) -> Iterator[Finding]:
+def ending(pod: Pod) -> Iterator[Finding]:
     status = pod.status
     if status.reason == "UnexpectedAdmissionError" or status.reason.startswith("OutOf"):
         advice = "the controller makes a new pod" if pod.metadata.controller else f"no node will retry it: {RECREATE}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cli.inventory.devices import DeviceRow, list_devices
+from cli.inventory.devices import DeviceRow, absent_devices, list_devices
 from cli.inventory.snapshot import Snapshot
 from cli.why.advice import DOCTOR, Finding, health_finding, in_use
 from core.catalog.pools import Pool
@@ -37,6 +37,8 @@ def not_offered(pool: Pool, wanted: int, node: Node, snapshot: Snapshot) -> Find
         return None if unschedulable_reason(node) else Finding(blocked, DOCTOR)
     if not report:
         return Finding(f"the agent does not report {resource}", DOCTOR)
+    if not report.total and (away := pool_devices(resource, name, snapshot)):
+        return health_finding(away[0], None)
     if not report.total:
         advice = "start its plugin there" if pool.spec.external else "plug one in, or try `devwarden check` there"
         return Finding(
@@ -64,9 +66,9 @@ def out_of_service(rows: list[DeviceRow], now: float | None) -> Iterator[Finding
 
 
 def pool_devices(resource: str, node: str, snapshot: Snapshot) -> list[DeviceRow]:
-    return [
-        row for row in list_devices(snapshot, [node] if node in snapshot.reports else []) if row.resource == resource
-    ]
+    nodes = [node] if node in snapshot.reports else []
+    rows = (*list_devices(snapshot, nodes), *absent_devices(snapshot, nodes))
+    return [row for row in rows if row.resource == resource]
 
 
 def _inventory(pool: Pool, node: Node, snapshot: Snapshot) -> Inventory | None:

@@ -1,10 +1,12 @@
-"""Explains a workload that is named as kubectl names it, such as `deploy/frigate`."""
+"""Explains a pod, or a workload that is named as kubectl names it, such as `deploy/frigate`."""
 
 from msgspec.structs import replace
 
-from cli.inventory.pods import POD_DETAILS
+from cli.inventory.pods import POD_DETAILS, PodDetails
 from cli.inventory.reading import if_allowed
 from cli.inventory.snapshot import Snapshot
+from cli.inventory.tenant_view import TenantView
+from cli.why import tenant
 from cli.why.advice import Finding
 from cli.why.explanation import Explanation, explain
 from cli.why.related import events_of, related_to
@@ -28,7 +30,13 @@ _KINDS: dict[str, tuple[Kind[Object], Kind[Object] | None]] = {
 }
 
 
-def explain_workload(api: Api, snapshot: Snapshot, word: str, key: str, now: float) -> Explanation:
+def explain_pod(api: Api, snapshot: Snapshot | TenantView, pod: PodDetails, now: float) -> Explanation:
+    if isinstance(snapshot, TenantView):
+        return tenant.explain(pod, snapshot, api, related_to(api, pod))
+    return explain(pod, snapshot, now, related_to(api, pod))
+
+
+def explain_workload(api: Api, snapshot: Snapshot | TenantView, word: str, key: str, now: float) -> Explanation:
     """By its newest pod that waits; failing that, by one that has lost a device, or is not Ready."""
     (kind, between), (namespace, _, name) = _kinds(word), key.partition("/")
     if not (found := api.get(kind, key)):
@@ -37,13 +45,14 @@ def explain_workload(api: Api, snapshot: Snapshot, word: str, key: str, now: flo
     owners = [found, *(each for each in children or () if _owned(each, [found]))]
     pods = [pod for pod in api.list(POD_DETAILS, namespace=namespace) if _owned(pod, owners)]
     if pods:
-        offered = (resource for report in snapshot.reports.values() for resource in report.status.resources)
+        reports = snapshot.reports.values() if isinstance(snapshot, Snapshot) else ()
+        offered = (resource for report in reports for resource in report.status.resources)
         troubled = {h.pod_key for each in offered for device in each.devices for h in device.holders if h.lost}
         pod = min(
             reversed(oldest_first(pods)),
             key=lambda pod: (pod.finished, bool(pod.spec.node_name), pod.metadata.key not in troubled, pod.ready),
         )
-        explanation = explain(pod, snapshot, now, related_to(api, pod))
+        explanation = explain_pod(api, snapshot, pod, now)
     else:
         explanation = Explanation("", "", {}, [], "has no pod", "", [], [], snapshot.warnings, "")
     # A pod that was refused is reported only by its owner.

@@ -206,6 +206,14 @@ class PoolSpec(Struct, frozen=True):
     inject: Inject = Inject()
     health: HealthPolicy = HealthPolicy()
     on_loss: OnLoss = OnLoss()
+    namespace_selector: Annotated[LabelSelector, doc("The namespaces that may use it. All by default.")] = (
+        LabelSelector()
+    )
+    telemetry: Annotated[bool, doc("Report each GPU's load, memory and temperature as metrics.")] = False
+
+    @property
+    def is_restricted(self) -> bool:
+        return bool(self.namespace_selector.match_labels or self.namespace_selector.match_expressions)
 
     @property
     def uses_dra(self) -> bool:
@@ -221,12 +229,20 @@ class PoolSpec(Struct, frozen=True):
         return self.on_loss.action or ("Report" if self.external else "Evict")
 
     @property
+    def whole_core(self) -> int:
+        """A request must be a multiple of this."""
+        return max((cpus.threads_per_core for cpus in self.cpu_selectors if cpus.whole_cores), default=1)
+
+    @property
     def cpu_selectors(self) -> list[CpuSelector]:
         return [group.cpus for group in self.groups if group.cpus]
 
 
 Conditions = Annotated[tuple[Condition, ...], doc("`Accepted` is false, with the reason, for a bad edit.")]
-_POOL_CONDITIONS = "`Accepted` is false for a bad edit, and `Served` if a node cannot serve a DRA pool. Both say why."
+_POOL_CONDITIONS = (
+    "`Accepted` is false for a bad edit, `Served` if a node cannot serve a DRA pool, "
+    "and `Restricted` until its `namespaceSelector` is enforced. Each says why."
+)
 
 
 class PoolStatus(Struct, frozen=True):
@@ -244,6 +260,7 @@ class PoolStatus(Struct, frozen=True):
     ] = ()
     last_good_spec: Annotated[PoolSpec | None, doc("What is served while `spec` has a mistake.")] = None
     shared_serials: Annotated[tuple[str, ...], doc("Serial numbers that have been seen on two devices at once.")] = ()
+    outside_holders: Annotated[tuple[str, ...], doc("Up to 20 holders that `namespaceSelector` leaves out.")] = ()
 
 
 class DevicePool(Object, frozen=True):

@@ -14,10 +14,12 @@ class Quarantine(Struct, frozen=True):
 
     reason: Annotated[str, doc("Why, for whoever finds it.")] = ""
     drain: Annotated[bool, doc("Also move its holders.")] = False
+    serial: Annotated[str, doc("The card's serial number, by which it is recognised in any slot of this node.")] = ""
+    resource: Annotated[str, doc("The resource under which it is listed while it is unplugged.")] = ""
 
 
 class NodeDevicesSpec(Struct, frozen=True):
-    quarantine: Annotated[dict[str, Quarantine], doc("By device id.")] = {}
+    quarantine: Annotated[dict[str, Quarantine], doc("By device id, or by the address of a card.")] = {}
     released: Annotated[dict[str, str], doc("By device id: any new value, such as the time, lifts a flap hold.")] = {}
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from core.apis.devicepool import KINDS, DevicePool, Group, Probe
+from core.kube.meta import LabelSelector
 from core.names import MANAGED_RESOURCE
 from core.text import patterns
 from core.text.cpulists import parse_cpus
@@ -15,6 +16,8 @@ MAX_ALIASES = 16
 # For all resources and aliases. Each is written twice into a match condition, and CEL takes 100,000 characters.
 MAX_NAME_CHARACTERS = 30_000
 MAX_GROUPS = 1000
+# Of a namespaceSelector. All pools' are written into one admission policy, which must fit etcd.
+MAX_SELECTOR_WORDS = 64
 
 Place = tuple[str | int, ...]
 
@@ -83,6 +86,9 @@ def _check_spec(pool: DevicePool) -> Iterator[Problem]:
         yield Problem(("prepare",), "this takes a PCI function from the driver that `expose` needs: remove one")
     if not spec.external and not spec.groups:
         yield Problem(("groups",), "the pool selects nothing: add a group, or set `external: true`")
+    if spec.telemetry and not any(group.gpu for group in spec.groups):
+        yield Problem(("telemetry",), "only the GPUs of a `gpu` group can be read: remove this")
+    yield from (problem.under("namespaceSelector") for problem in _check_selector(spec.namespace_selector))
     for index, group in enumerate(spec.groups):
         yield from (problem.under("groups", index) for problem in check_group(group))
     for index, probe in enumerate(spec.health.probes):
@@ -102,6 +108,26 @@ def check_group(group: Group) -> Iterator[Problem]:
     elif group.creates and not re.fullmatch("all|[0-9]{1,4}", str(group.create)):
         yield Problem(("create",), f"{group.create!r} is not a number of devices: write `all`, or 0 to 9999")
     yield from import_module(f"core.apis.selectors.{group.kinds[0]}").check(group)
+
+
+def _check_selector(selector: LabelSelector) -> Iterator[Problem]:
+    terms: list[tuple[Place, str, tuple[str, ...]]] = [
+        (("matchLabels", key), key, (value,)) for key, value in selector.match_labels.items()
+    ]
+    for index, each in enumerate(selector.match_expressions):
+        terms.append((("matchExpressions", index), each.key, each.values))
+        if bool(each.values) != (each.operator in ("In", "NotIn")):
+            fix = "remove its values" if each.values else "give it some values"
+            yield Problem(("matchExpressions", index), f"with the operator {each.operator}, {fix}")
+    if sum(1 + len(values) for _, _, values in terms) > MAX_SELECTOR_WORDS:
+        yield Problem((), f"it may have {MAX_SELECTOR_WORDS} keys and values in all: label the namespaces instead")
+        return
+    for place, key, values in terms:
+        prefix, slash, name = key.rpartition("/")
+        if not (_NAME.fullmatch(name) and (not slash or DOMAIN.fullmatch(prefix))):
+            yield Problem(place, f"{key!r} is not a label's key: write it like team or example.com/team")
+        for value in (value for value in values if value and not _NAME.fullmatch(value)):
+            yield Problem(place, f"{value!r} is not a label's value: write up to 63 letters, digits, '-', '_' or '.'")
 
 
 def _check_probe(probe: Probe) -> Iterator[Problem]:

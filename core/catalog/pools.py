@@ -17,6 +17,7 @@ from core.apis.power import POWER_CONFIGS, POWER_PROFILES, PowerConfig, PowerPro
 from core.apis.validation import MAX_NAME_CHARACTERS, problems
 from core.catalog.power import Objections, Power, Profile, power_in_force
 from core.kube.meta import Struct, oldest_first
+from core.names import GROUP
 
 if TYPE_CHECKING:
     from core.kube.cache import Cache, Caches
@@ -68,6 +69,12 @@ class Catalog:
     def find(self, name: str) -> Pool | None:
         """The pool with this resource name or alias."""
         return self.pools.get(self.aliases.get(name, name))
+
+    @property
+    def served_domains(self) -> set[str]:
+        """Those of the names that the agents serve, and our own."""
+        served = (pool for pool in self.pools.values() if not pool.spec.external)
+        return {GROUP, *(name.partition("/")[0] for pool in served for name in (pool.resource, *pool.spec.aliases))}
 
     def pooled(self, demand: Mapping[str, int]) -> dict[str, int]:
         """What a pod asks of pools, sorted, so that equal pods get equal reasons."""

@@ -120,6 +120,14 @@ class Api:
         reply = self.request("PATCH", kind.path(key, subresource), body, content_type=f"application/{how}-patch+json")
         return msgspec.json.decode(reply, type=kind.struct)
 
+    def apply(self, kind: Kind[T], metadata: Mapping[str, object], **fields: object) -> T:
+        """Server-side apply. It also creates, and RBAC can then limit that to one name."""
+        body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **fields}
+        path = kind.path(str(metadata["name"]), namespace=str(metadata.get("namespace", "")))
+        query = {"fieldManager": "devwarden", "force": "true"}
+        reply = self.request("PATCH", path, body, query=query, content_type="application/apply-patch+yaml")
+        return msgspec.json.decode(reply, type=kind.struct)
+
     def delete(self, kind: Kind[T], key: str, *, uid: str = "") -> bool:
         """False if the object, or the one with this UID, was already gone."""
         try:

@@ -63,6 +63,8 @@ class Decoder:
         match kind:
             case inspect.Metadata():
                 return self._any(value, kind.type, name)
+            case inspect.UnionType() if value.lacks_quotes and _takes_number(kind, value):
+                return int(value.text)
             case inspect.UnionType():
                 return self._any(value, next(t for t in kind.types if not isinstance(t, inspect.NoneType)), name)
             case inspect.StructType():
@@ -109,6 +111,12 @@ class Decoder:
             unquoted = f"{printable(text, 60)} is read as typed, but {self.other_reader} does not read it as text"
             self.warn(value, f'{unquoted}: write "{printable(text, 60)}", in quotes')
         return text
+
+
+def _takes_number(kind: inspect.UnionType, value: Value) -> bool:
+    """For a field that may be text or a number, as `create` may."""
+    options = {type(each) for each in kind.types}
+    return {inspect.StrType, inspect.IntType} <= options and bool(re.fullmatch("0|[1-9][0-9]{0,17}", value.text))
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -28,6 +28,12 @@ rules:
   - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [list, watch, create, delete]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceslices], verbs: [list, watch]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+  # While a pool has a namespaceSelector: to enforce it, and to list the holders that are outside it.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [devwarden-access]
+    verbs: [get, list, watch, create, patch, delete]
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   # To annotate VMs and rename their devices, for --permit-host-devices, and to give way to Harvester's controller.
   - {apiGroups: [kubevirt.io], resources: [virtualmachines, kubevirts], verbs: [list, watch, patch]}
   - {apiGroups: [kubevirt.io], resources: [virtualmachineinstances], verbs: [get, list, watch, patch]}
@@ -57,11 +63,12 @@ metadata:
   namespace: devwarden-system
   labels: {app.kubernetes.io/name: devwarden, app.kubernetes.io/component: controller}
 rules:
-  # RBAC cannot narrow `create` to a name.
+  # RBAC can narrow `create` to a name only for a server-side apply.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [devwarden-controller], verbs: [get, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [devwarden-certificates], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [devwarden-availability], verbs: [get, create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

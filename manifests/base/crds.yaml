@@ -453,6 +453,38 @@ spec:
                     - Evict
                     - Report
                     description: 'What happens to KubeVirt VMs. Default: `Report`.'
+              namespaceSelector:
+                type: object
+                properties:
+                  matchLabels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  matchExpressions:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - key
+                      - operator
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                          enum:
+                          - DoesNotExist
+                          - Exists
+                          - In
+                          - NotIn
+                        values:
+                          type: array
+                          items:
+                            type: string
+                description: The namespaces that may use it. All by default.
+              telemetry:
+                type: boolean
+                description: Report each GPU's load, memory and temperature as metrics.
           status:
             type: object
             properties:
@@ -509,8 +541,8 @@ spec:
                     observedGeneration:
                       type: integer
                       format: int64
-                description: '`Accepted` is false for a bad edit, and `Served` if a node cannot serve a DRA pool. Both say
-                  why.'
+                description: '`Accepted` is false for a bad edit, `Served` if a node cannot serve a DRA pool, and `Restricted`
+                  until its `namespaceSelector` is enforced. Each says why.'
               warnings:
                 type: array
                 items:
@@ -911,6 +943,38 @@ spec:
                         - Evict
                         - Report
                         description: 'What happens to KubeVirt VMs. Default: `Report`.'
+                  namespaceSelector:
+                    type: object
+                    properties:
+                      matchLabels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          required:
+                          - key
+                          - operator
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                              enum:
+                              - DoesNotExist
+                              - Exists
+                              - In
+                              - NotIn
+                            values:
+                              type: array
+                              items:
+                                type: string
+                    description: The namespaces that may use it. All by default.
+                  telemetry:
+                    type: boolean
+                    description: Report each GPU's load, memory and temperature as metrics.
                 nullable: true
                 description: What is served while `spec` has a mistake.
               sharedSerials:
@@ -918,6 +982,11 @@ spec:
                 items:
                   type: string
                 description: Serial numbers that have been seen on two devices at once.
+              outsideHolders:
+                type: array
+                items:
+                  type: string
+                description: Up to 20 holders that `namespaceSelector` leaves out.
           apiVersion:
             type: string
           kind:
@@ -993,7 +1062,13 @@ spec:
                     drain:
                       type: boolean
                       description: Also move its holders.
-                description: By device id.
+                    serial:
+                      type: string
+                      description: The card's serial number, by which it is recognised in any slot of this node.
+                    resource:
+                      type: string
+                      description: The resource under which it is listed while it is unplugged.
+                description: By device id, or by the address of a card.
               released:
                 type: object
                 additionalProperties:

@@ -10,6 +10,7 @@ resources:
   - webhook.yaml
   - extender.yaml
   - scheduler.yaml
+  - users.yaml
 # Override both in a kustomization of your own.
 images:
   # No image is published: build one and push it.

@@ -18,7 +18,7 @@ from plugin.agent.dra_on_demand import DraOnDemand
 from plugin.agent.interfaces import Allocations, FrontEnd
 from plugin.agent.options import Options
 from plugin.agent.repairs import Repairs
-from plugin.agent.scanner import Scanner, uptime
+from plugin.agent.scanner import Scanner
 from plugin.agent.state import VERSION, State, StateStore
 from plugin.cluster.reporter import Reporter
 from plugin.deviceplugin.allocations import PodResourcesAllocations
@@ -28,6 +28,7 @@ from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import Verdict
 from plugin.features.interface import FeatureContext
 from plugin.features.runner import FeatureRunner
+from plugin.host.clock import uptime
 from plugin.kubelet.pod_resources import PodResourcesClient
 from plugin.model.allocation import Allocation
 from plugin.model.desired_state import ClusterView, DesiredState

@@ -12,6 +12,7 @@ from plugin.discovery.node_limits import limit_node_shares
 from plugin.discovery.search import discover, explain_absence
 from plugin.evaluation.snapshot import DeviceKey, Snapshot
 from plugin.host.attributes import CachingReader
+from plugin.host.clock import uptime
 from plugin.host.hardware import Host
 from plugin.host.hotplug import HotplugWatcher
 from plugin.host.probes import Prober, Verdict
@@ -73,7 +74,3 @@ class Scanner:
                 for device in snapshot.findings[pool.resource].devices
             }
         )
-
-
-def uptime() -> float:
-    return time.clock_gettime(time.CLOCK_BOOTTIME)

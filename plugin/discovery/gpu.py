@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from core.apis.devicepool import GpuSelector, Group
+from core.apis.quarantines import CARD_SERIAL
 from core.apis.selectors.gpu import nominal_memory
 from core.apis.selectors.pci import is_address
 from core.apis.validation import hex_id
@@ -16,7 +17,7 @@ from core.text.phrases import some
 from core.text.quantities import quantity
 from plugin.discovery import gpu_stacks
 from plugin.discovery.identity import device_id
-from plugin.host import amd_partitions, drm, pci_ids
+from plugin.host import amd_partitions, drm, pci_bus, pci_ids
 from plugin.host.drm import Gpu
 from plugin.host.hardware import Host
 from plugin.model.devices import Device, File
@@ -129,6 +130,8 @@ def _device(gpu: Gpu, group: Group, host: Host, by_path: Mapping[str, str | None
         "device": gpu.device,
         "model": gpu.vendor and pci_ids.model(gpu.vendor, gpu.device),
         "driver": gpu.driver,
+        "parent": host.link(f"{gpu.sysfs}/physfn") or "",
+        CARD_SERIAL: pci_bus.card_serial(host, gpu.sysfs),
         "numaNode": "" if numa_node is None else str(numa_node),
         "partition": str(gpu.partition) if gpu.partitions > 1 else "",
     }

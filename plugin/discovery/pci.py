@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from core.apis.devicepool import Group, PciSelector
+from core.apis.quarantines import CARD_SERIAL
 from core.apis.selectors.pci import class_prefix, full_address
 from core.apis.validation import hex_id
 from core.text.phrases import some
@@ -174,6 +175,7 @@ def _attributes(function: Function, **more: str) -> dict[str, str]:
         "model": function.model,
         "driver": function.driver,
         "parent": function.link("physfn"),
+        CARD_SERIAL: pci_bus.card_serial(function.host, function.sysfs),
     }
     return {name: value for name, value in (attributes | more).items() if value}
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from core.apis import quarantines
 from core.apis.devicepool import Flap
 from core.apis.nodedevices import Health
 from core.catalog.pools import Pool
@@ -46,8 +47,9 @@ def assess(pool: Pool, records: Mapping[str, DeviceRecord], snapshot: Snapshot) 
         assessments[device.id] = _present(pool, device, selectors, records.get(device.id), snapshot)
     for device_id in sorted(records.keys() - assessments.keys()):
         assessments[device_id] = _absent(pool, records[device_id], snapshot)
-    for device_id, quarantine in snapshot.desired.quarantine.items():
-        if (assessment := assessments.get(device_id)) and assessment.record.present and not pool.spec.external:
+    for device_id, assessment in assessments.items():
+        quarantine = quarantines.in_force(snapshot.desired.quarantine, device_id, assessment.record.device.attributes)
+        if quarantine and assessment.record.present and not pool.spec.external:
             reason = quarantine.reason or "no reason was given"
             assessments[device_id] = dataclasses.replace(assessment, health="Quarantined", reason=reason)
     return assessments

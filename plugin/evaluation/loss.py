@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from core.apis import quarantines
 from core.apis.nodedevices import Loss, Repair
 from core.catalog.pools import Pool
 from core.text.quantities import seconds
@@ -118,7 +119,7 @@ class HolderEvaluator:
         self, holding: Holding, grant: Grant, stale: bool, trouble: Gone | Unknown | None, outlook: Outlook
     ) -> HeldShare:
         now, grace = self._snapshot.uptime, seconds(self._pool.spec.on_loss.after)
-        quarantine = self._snapshot.desired.quarantine.get(grant.device.id)
+        quarantine = quarantines.in_force(self._snapshot.desired.quarantine, grant.device.id, grant.device.attributes)
         if quarantine and quarantine.drain and not self._pool.spec.external:
             trouble, grace = Gone(f"it is being drained: {quarantine.reason or 'no reason was given'}"), 0
             outlook = Outlook()

@@ -26,7 +26,7 @@ class Snapshot:
     absence: Callable[[Device, Group, bool], Absence]
     """Why a group no longer finds a device, given whether it could be searched in full."""
     uptime: float
-    """Times every wait. The wall clock of a board without a battery jumps by years after boot."""
+    """Times every wait."""
     time: str
     """Shown to people."""
     holdings: Sequence[Holding] = ()

@@ -97,6 +97,12 @@ def functions(host: Host) -> list[Function]:
     return [Function(host, address) for address in host.list(DEVICES)]
 
 
+def card_serial(host: Host, sysfs: str) -> str:
+    """Of the card with this folder, or whose virtual function that is. Only amdgpu tells one to all who ask."""
+    serial = host.describe(f"{sysfs}/physfn/unique_id") or host.describe(f"{sysfs}/unique_id") if sysfs else ""
+    return serial if serial and re.fullmatch("[0-9a-f]{1,32}", serial) and serial.strip("0") else ""
+
+
 def group_claim(group: str) -> str:
     return f"IOMMU group {group}"
 

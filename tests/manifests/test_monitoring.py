@@ -7,9 +7,12 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from core.modules import modules_in
 from manifests.render import TREE, assemble
-from tests.monitoring import ALERTS, GRAFANA, PANEL_QUERIES
+from plugin.features.usage.feature import LABELS
+from plugin.features.usage.gpu_readings import READINGS
+from tests.monitoring import ALERTS, GRAFANA, PANEL_QUERIES, RECORDS
 
-QUERIES = [*(rule["expr"] for rule in ALERTS.values()), *PANEL_QUERIES, GRAFANA["templating"]["list"][1]["query"]]
+QUERIES = [*(rule["expr"] for rule in ALERTS.values()), *RECORDS.values(), *PANEL_QUERIES]
+QUERIES.append(GRAFANA["templating"]["list"][1]["query"])
 TARGET_LABELS = {"job", "component", "node"}
 DOCS = (TREE.parent / "docs/monitoring.md").read_text()
 
@@ -22,11 +25,14 @@ def exported():
     modules_in("controller.reconcilers")
     suffixes = {"counter": ["_total"], "gauge": [""], "histogram": ["_bucket"]}
     metrics = [each for each in REGISTRY._collector_to_names if isinstance(each, MetricWrapperBase)]
-    return {m._name + suffix: set(m._labelnames) for m in metrics for suffix in suffixes[m._type]}
+    collected = {"devwarden_device_seconds_total": set(LABELS), **{name: {*LABELS, "holder_pod"} for name in READINGS}}
+    return collected | {m._name + suffix: set(m._labelnames) for m in metrics for suffix in suffixes[m._type]}
 
 
 def test_every_query_names_only_metrics_and_labels_that_exist(exported):
     for query in QUERIES:
+        while record := next((name for name in RECORDS if name in query), None):
+            query = query.replace(record, RECORDS[record])
         names = set(re.findall(r"devwarden_\w+", query))
         assert names <= exported.keys()
         assert names or 'up{job="devwarden"}' in query

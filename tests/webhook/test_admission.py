@@ -213,6 +213,7 @@ def test_with_the_clusters_own_scheduler_a_pod_is_marked_and_not_routed():
     [
         (pod({"example.com/Coral": "1"}), f"no device pool has example.com/Coral: did you mean {CORAL}?"),
         (pod({"devwarden.io/zigbe": "1"}), f"did you mean {ZIGBEE}?"),
+        (pod({"devic.es/zigbe": "1"}), f"did you mean {ZIGBEE}?"),
         (pod(initContainers=[container({ALIAS: "1"}, name="setup")]), "init container setup has a device"),
         (pod({ZIGBEE: "1"}, nodeName="node-a"), "nodeName skips the scheduler"),
         (pod({ZIGBEE: "1"}, schedulerName="vol\x1bcano"), r"scheduler vol\x1bcano does not check device health"),

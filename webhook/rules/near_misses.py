@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 
 from core.catalog.pools import Catalog
-from core.names import GROUP, MANAGED_RESOURCE
+from core.names import MANAGED_RESOURCE
 from webhook.draft import Context, Draft
 
 ORDER = 80
@@ -23,8 +23,8 @@ def apply(pod: Draft, context: Context) -> None:
 def _meant(name: str, catalog: Catalog) -> str | None:
     known = dict(zip(catalog.pools, catalog.pools, strict=True)) | catalog.aliases
     by_stem = {_stem(other): resource for other, resource in reversed(known.items())}
-    # A slip of the finger is likely only under our own domain. Elsewhere, similar names are just similar.
-    if _stem(name) not in by_stem and name.startswith(f"{GROUP}/"):
+    # A slip of the finger is likely only under a domain that we serve. Elsewhere, similar names are just similar.
+    if _stem(name) not in by_stem and name.partition("/")[0] in catalog.served_domains:
         return next((by_stem[stem] for stem in get_close_matches(_stem(name), by_stem, cutoff=0.8)), None)
     return by_stem.get(_stem(name))
 

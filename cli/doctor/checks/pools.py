@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cli.doctor.results import CheckContext, Outcome, by_node
 from cli.inventory.snapshot import Snapshot
+from core.apis import quarantines
 from core.apis.nodedevices import ResourceReport
 from core.catalog.pools import Pool
 from core.text.phrases import counted, some
@@ -22,8 +23,7 @@ def check(context: CheckContext) -> Iterator[Outcome]:
     for pool in catalog.pools.values():
         yield from _pool(pool, snapshot)
     for node, report in snapshot.reports.items():
-        present = {device.id for resource in report.status.resources for device in resource.devices}
-        for device in sorted(report.spec.quarantine.keys() - present):
+        for device in quarantines.absent(report):
             advice = f"`devwarden release {device} --node {node}` forgets it"
             yield Outcome("warn", f"{node}: {device} is quarantined, and is not there", advice)
 

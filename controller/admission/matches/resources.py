@@ -2,7 +2,6 @@
 
 from controller.admission.cel import any_container, literal
 from core.catalog.pools import Catalog
-from core.names import GROUP
 
 _LIMITS = "c.?resources.?limits.orValue({})"
 _REQUESTS = "c.?resources.?requests.orValue({})"
@@ -19,13 +18,12 @@ def required(catalog: Catalog, pod: str) -> str:
 
 
 def optional(catalog: Catalog, pod: str) -> str:
-    """A pool's name under any domain, and any name under ours."""
+    """A pool's name under any domain, and any name under a domain that is served."""
     if not catalog.pools:
         return ""
     stems = sorted({name.partition("/")[2].lower() for name in (*catalog.pools, *catalog.aliases)})
-    return _any_resource(
-        pod, f'k.startsWith({literal(f"{GROUP}/")}) || k.split("/")[1].lowerAscii() in {literal(stems)}'
-    )
+    domains = literal(sorted(catalog.served_domains))
+    return _any_resource(pod, f'k.split("/")[0] in {domains} || k.split("/")[1].lowerAscii() in {literal(stems)}')
 
 
 def _any_resource(pod: str, test: str) -> str:

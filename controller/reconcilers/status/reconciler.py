@@ -9,14 +9,16 @@ from prometheus_client import Gauge
 from controller.attempts import attempt_each
 from controller.cluster import Cluster
 from controller.reconcilers.status import node_messages
+from controller.reconcilers.status.availability import AvailabilityReconciler
 from controller.reconcilers.status.inventory_cache import InventoryCache
+from controller.restrictions import Restriction
 from controller.serial_index import OVERLAP_SECONDS, SerialIndex
 from controller.statuses import accepted_condition, write_status
 from core.apis.devicepool import DEVICE_POOLS, DevicePool, PoolStatus
 from core.apis.nodedevices import NODE_DEVICES, ResourceReport
 from core.apis.validation import problems
 from core.catalog.pools import Catalog
-from core.kube.meta import Condition, find_condition
+from core.kube.meta import Condition, LabelSelector, find_condition
 from core.scheduling.eligibility import unschedulable_reason
 from core.scheduling.inventory import Inventory, summarize
 from core.text.escaping import printable
@@ -40,8 +42,10 @@ class StatusReconciler:
         self._nodes = cluster.queue("node-sums", self.reconcile_node)
         self._pools = cluster.queue("pool-sums", self.reconcile_pools)
         self._inventories = InventoryCache(cluster, self._inventory_changed)
+        self._availability = AvailabilityReconciler(cluster, self._inventories)
         self._serials = SerialIndex(cluster, lambda: self._pools.add(after=_COALESCE_SECONDS))
         self._measured: set[str] = set()
+        cluster.restrictions.subscribe(self._pools.add)
         cluster.subscribe_dra(self._pools.add)
         cluster.catalog.device_pools.subscribe_keys(lambda _: self._pools.add(after=0.05))
 
@@ -82,6 +86,7 @@ class StatusReconciler:
                 duplicates,
                 now,
                 lacks_dra=self._cluster.lacks_dra,
+                restriction=self._cluster.restrictions.by_pool.get(pool.metadata.name),
             )
             statuses.append((pool, status))
         self._measure(statuses)
@@ -92,6 +97,7 @@ class StatusReconciler:
     def _inventory_changed(self, name: str) -> None:
         self._nodes.add(name, after=_COALESCE_SECONDS)
         self._pools.add(after=_COALESCE_SECONDS)
+        self._availability.enqueue()
 
     def _write(self, pool: DevicePool, status: PoolStatus) -> None:
         accepted, before = status.conditions[0], find_condition(pool.status.conditions, "Accepted")
@@ -124,13 +130,16 @@ def pool_status(
     now: str,
     *,
     lacks_dra: bool = False,
+    restriction: Restriction | None = None,
 ) -> PoolStatus:
     """`reports` are those that count, by node."""
     conditions, in_force = [_accepted(pool, catalog, now)], catalog.pools.get(pool.resource)
     if not (in_force and in_force.name == pool.metadata.name):
-        inventory, reports, duplicates = [], {}, set()
-    elif in_force.spec.uses_dra:
+        in_force, inventory, reports, duplicates = None, [], {}, set()
+    if in_force and in_force.spec.uses_dra:
         conditions.append(node_messages.served_condition(pool, reports, lacks_dra, now))
+    if in_force and in_force.spec.is_restricted:
+        conditions.append(_restricted(pool, in_force.spec.namespace_selector, restriction, now))
     totals = summarize(inventory)
     return PoolStatus(
         resource=pool.resource,
@@ -146,6 +155,7 @@ def pool_status(
         # Not from the catalog, which may be a moment older or newer than this pool.
         last_good_spec=pool.status.last_good_spec if problems(pool) else pool.spec,
         shared_serials=tuple(sorted(duplicates.union(pool.status.shared_serials))),
+        outside_holders=restriction.outsiders if restriction else (),
     )
 
 
@@ -157,3 +167,13 @@ def _accepted(pool: DevicePool, catalog: Catalog, now: str) -> Condition:
     elif conflict := catalog.conflicts.get(pool.metadata.name):
         reason, message = "Conflict", conflict
     return accepted_condition(pool, pool.status.conditions, reason, message, now)
+
+
+def _restricted(pool: DevicePool, selector: LabelSelector, restriction: Restriction | None, now: str) -> Condition:
+    error = restriction.error if restriction and restriction.selector == selector else "the policy is being written"
+    status, old = "False" if error else "True", find_condition(pool.status.conditions, "Restricted")
+    since, reason = (
+        old.last_transition_time if old and old.status == status else now,
+        "NotEnforced" if error else "Enforced",
+    )
+    return Condition("Restricted", status, reason, printable(error, limit=2000), since, pool.metadata.generation)

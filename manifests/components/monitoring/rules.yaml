@@ -107,3 +107,10 @@ spec:
           annotations:
             summary: The {{ $labels.certificate }} certificate expires within two weeks, and has not been renewed.
             description: Read the controller's log.
+    - name: devwarden.usage
+      rules:
+        # One series for each device and namespace, however often the agent's pod is replaced.
+        - record: device:devwarden_device_seconds:max
+          expr: max by (node, pool, device, holder_namespace) (devwarden_device_seconds_total)
+        - record: namespace_pool:devwarden_devices_held:rate5m
+          expr: sum by (holder_namespace, pool) (rate(device:devwarden_device_seconds:max[5m]))

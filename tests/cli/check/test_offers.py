@@ -5,6 +5,7 @@ import yaml
 from fakedev import Tree
 from fakedev.cpus import Cpu
 from fakedev.gpu import Card
+from fakedev.mdev import VgpuCard
 from fakedev.pci import PciFunction
 from fakedev.usb import UsbDevice
 from tests.cli.check.hosts import checked, write
@@ -56,3 +57,14 @@ def test_cpus_that_are_not_isolated_are_named():
     cpus = [Cpu(index, isolated=index == 3) for index in range(4)]
     [pool] = report(cpus, cpus={"groups": [{"cpus": {"list": "1-3"}}]})["pools"]
     assert pool["notes"][0].startswith("other pods run on CPUs 1-2 too")
+
+
+def test_what_would_be_created_is_shown_with_the_types_that_each_card_offers():
+    cards = [PciFunction("0000:01:00.0", driver="igb", total_vfs=7), VgpuCard("0000:08:00.0", instances=0, creatable=4)]
+    groups = {"nic": {"pci": [{"driver": "igb"}], "create": 4}, "vgpu": {"mdev": [{"type": "745"}], "create": "all"}}
+    nic, vgpu = report(cards, **{name: {"groups": [group]} for name, group in groups.items()})["pools"]
+    assert nic["notes"] == ["would create 4 virtual functions of 0000:01:00.0", "7 more could be created"]
+    assert vgpu["notes"][:2] == [
+        "would create 4 vGPUs of type nvidia-745 on 0000:08:00.0",
+        "0000:08:00.0 offers NVIDIA A2-4Q (nvidia-745, room for 4)",
+    ]

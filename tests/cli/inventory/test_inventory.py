@@ -194,7 +194,7 @@ def test_an_age_has_one_unit(seconds, text):
     [("card1", None, "node-a card1"), ("card0", "node-b", "node-b card0"), ("/dev/dri/card3", None, "node-a card3")],
 )
 def test_a_device_is_quarantined_by_id_or_path(name, node, found):
-    [row] = quarantine.to_quarantine(TWO_NODES, name, node)
+    [row] = quarantine.to_quarantine(TWO_NODES, name, node).rows
     assert f"{row.node} {row.id}" == found
 
 

@@ -90,7 +90,7 @@ def test_an_alert_fires_for_its_fault_and_not_for_what_resembles_it(promtool, tm
 
 def test_every_query_of_the_grafana_dashboard_parses(promtool, tmp_path):
     rules = [
-        {"record": f"panel{number}", "expr": query.replace("$__rate_interval", "5m")}
+        {"record": f"panel{number}", "expr": re.sub(r"\$__\w+", "5m", query)}
         for number, query in enumerate(PANEL_QUERIES)
     ]
     (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": [{"name": "panels", "rules": rules}]}))

@@ -191,6 +191,43 @@ data:
               "expr": "sum by (reconciler) (increase(devwarden_reconcile_errors_total[$__rate_interval]))"
             }
           ]
+        },
+        {
+          "id": 16, "type": "timeseries", "title": "Devices held, by namespace", "gridPos": {"x": 0, "y": 28, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${source}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
+          "targets": [
+            {
+              "refId": "A", "legendFormat": "{{ "{{" }}holder_namespace}} {{ "{{" }}pool}}",
+              "expr": "namespace_pool:devwarden_devices_held:rate5m"
+            }
+          ]
+        },
+        {
+          "id": 17, "type": "bargauge", "title": "Device-hours in this time range", "gridPos": {"x": 8, "y": 28, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${source}"},
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
+          "targets": [
+            {
+              "refId": "A", "legendFormat": "{{ "{{" }}holder_namespace}} {{ "{{" }}pool}}", "instant": true,
+              "expr": "sum by (holder_namespace, pool) (increase(device:devwarden_device_seconds:max[$__range])) / 3600"
+            }
+          ]
+        },
+        {
+          "id": 18, "type": "timeseries", "title": "Load of held GPUs", "gridPos": {"x": 16, "y": 28, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${source}"},
+          "fieldConfig": {"defaults": {"unit": "percentunit", "min": 0}},
+          "targets": [
+            {
+              "refId": "A", "legendFormat": "{{ "{{" }}holder_namespace}}/{{ "{{" }}holder_pod}} {{ "{{" }}node}} {{ "{{" }}device}}",
+              "expr": "devwarden_gpu_utilization_ratio{holder_pod!=\"\"}"
+            },
+            {
+              "refId": "B", "legendFormat": "{{ "{{" }}holder_namespace}}/{{ "{{" }}holder_pod}} {{ "{{" }}node}} {{ "{{" }}device}}",
+              "expr": "1 - rate(devwarden_gpu_idle_seconds_total{holder_pod!=\"\"}[$__rate_interval])"
+            }
+          ]
         }
       ]
     }

@@ -1,0 +1,3 @@
+"""Who may use a pool."""
+
+from controller.reconcilers.access.reconciler import register as register

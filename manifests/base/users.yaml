@@ -1,0 +1,40 @@
+# Rights for people and their tools. docs/teams.md says who gets which.
+# Everyone may read the pools' counts, which name no pod, node or device.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: devwarden-availability
+  namespace: devwarden-system
+  labels: {app.kubernetes.io/name: devwarden}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [devwarden-availability], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: devwarden-availability
+  namespace: devwarden-system
+  labels: {app.kubernetes.io/name: devwarden}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: devwarden-availability}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+# A pool's status names pods. Only a ClusterRoleBinding to `view` gives this, and that shows every pod anyway.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: devwarden-view
+  labels: {app.kubernetes.io/name: devwarden, rbac.authorization.k8s.io/aggregate-to-view: "true"}
+rules:
+  - {apiGroups: [devwarden.io], resources: [devicepools, powerconfigs, powerprofiles], verbs: [get, list, watch]}
+---
+# With `view`, all that the commands and the page read. Not aggregated: `view` shows neither nodes nor serial numbers.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: devwarden-inventory
+  labels: {app.kubernetes.io/name: devwarden}
+rules:
+  - {apiGroups: [devwarden.io], resources: [nodedevices], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, resourceclaims, deviceclasses], verbs: [get, list, watch]}

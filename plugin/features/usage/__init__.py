@@ -1,0 +1,1 @@
+"""Who holds which device and for how long, as log lines and metrics."""
