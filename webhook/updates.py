@@ -28,7 +28,7 @@ def keep_rewrites(pod: Draft, old: Draft, catalog: Catalog) -> None:
         if not (before := earlier.get(container.name)):
             continue
         claimed = (requests.get(claim.get("name", "")) for claim in before.claims)
-        held = before.demand | {request.resource: request.count for request in claimed if request}
+        held = before.demand | {part.resource: part.count for request in claimed if request for part in request.parts}
         resources |= held.keys()
         _keep_devices(pod, container, before, held, catalog)
         if container.claims != before.claims and container.claims == [

@@ -21,7 +21,7 @@ def answer(counts: PoolCounts, spec: PoolSpec, need: int, each: int | None) -> A
         return Answer(False, refusal)
     if size == 1:
         return Answer(pods <= counts.free, f"{pods} needed, {counts.free} free")
-    aligned = any(cpus.single_numa_node for cpus in spec.cpu_selectors)
+    aligned = spec.single_numa_node
     room = sum(_room(node, size, aligned) for node in counts.nodes)
     place = "NUMA node" if aligned else "node"
     asked = f"{counted(pods, 'pod')} of {size} needed"

@@ -55,7 +55,7 @@ def asks(
             yield Ask(entry, name, None, _recorded(recorded[entry.name]) if entry.name in recorded else DeviceClaim())
     for resource, count in pod.spec.demand.items():
         if mapped := snapshot.mapped_resources.get(resource):
-            yield Ask(PodClaim(resource), "", None, _one_request(ExactRequest(mapped, count=count)))
+            yield Ask(PodClaim(resource), "", None, _claim_of(ExactRequest(mapped, count=count)))
 
 
 def wanted(pod: Pod, snapshot: Snapshot) -> Counter[str]:
@@ -70,9 +70,13 @@ def wanted(pod: Pod, snapshot: Snapshot) -> Counter[str]:
 
 
 def _recorded(request: ClaimRequest) -> DeviceClaim:
-    selectors = (DeviceSelector(CelSelector(request.selector)),) if request.selector else ()
-    return _one_request(ExactRequest(class_name(request.pool), selectors, count=request.count))
+    return _claim_of(*map(_exactly, request.parts))
 
 
-def _one_request(exactly: ExactRequest) -> DeviceClaim:
-    return DeviceClaim((DeviceRequest("", exactly),))
+def _exactly(part: ClaimRequest) -> ExactRequest:
+    selectors = (DeviceSelector(CelSelector(part.selector)),) if part.selector else ()
+    return ExactRequest(class_name(part.pool), selectors, count=part.count)
+
+
+def _claim_of(*requests: ExactRequest) -> DeviceClaim:
+    return DeviceClaim(tuple(DeviceRequest("", exactly) for exactly in requests))

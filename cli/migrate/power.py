@@ -1,11 +1,14 @@
 """Converts Kubernetes Power Manager's objects. Profiles keep their resource names, so pods run unchanged."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from itertools import chain, count
 
 import msgspec
 from msgspec.structs import replace
 
+from cli.migrate.power_nodes import node_settings
+from core.apis.node_power import NodeSettings
 from core.apis.power import POWER_MANAGER_DOMAIN, PowerConfigSpec, PowerProfileSpec
 from core.apis.power_validation import check_config, check_profile
 from core.apis.validation import DOMAIN
@@ -21,11 +24,9 @@ from core.yamlfile import Decoder, Value, refuse, suggestion, value_of
 _FIRST_VERSION = f"{POWER_MANAGER_DOMAIN}/v1alpha1"
 _VERSIONS = (f"{POWER_MANAGER_DOMAIN}/v1", _FIRST_VERSION)
 _SHARED_LABEL = f"power.{GROUP}/shared-profile"
-_CONVERTED = ("PowerConfig", "PowerProfile", "PowerWorkload", "CStates")
+_CONVERTED = ("PowerConfig", "PowerProfile", "PowerWorkload", "Uncore", "CStates", "TimeOfDay")
 _LEFT_BEHIND = {
-    "Uncore": "devwarden does not set uncore frequencies",
-    "TimeOfDay": "devwarden has no schedules; edit a PowerProfile from a CronJob",
-    "TimeOfDayCronJob": "devwarden has no schedules; edit a PowerProfile from a CronJob",
+    "TimeOfDayCronJob": "it is made from a TimeOfDay, so give that",
     "PowerNode": "it is a report, and NodeDevices takes its place",
     "PowerPod": "it holds no settings",
 }
@@ -60,7 +61,7 @@ def installed(api: Api) -> list[Value]:
 
 def _objects(api: Api, version: str) -> list[Value]:
     documents = []
-    for kind in (*_CONVERTED, "Uncore", "TimeOfDay"):
+    for kind in _CONVERTED:
         try:
             pages = list(api.pages(f"/apis/{version}/{kind.lower().removesuffix('s')}s", {}))
         except ApiError as error:
@@ -75,16 +76,21 @@ def _objects(api: Api, version: str) -> list[Value]:
 
 def convert(documents: list[Value]) -> tuple[list[dict[str, object]], list[str]]:
     decoder = Decoder(ignore_unknown=True)
-    configs, profile_documents, workloads, c_states = _by_kind(documents, decoder)
+    configs, profile_documents, workloads, uncores, c_states, schedules = _by_kind(documents, decoder)
     if len(configs) > 1:
         raise configs[1].mistake("this is a second PowerConfig, and only one counts: remove one")
     config = _config(configs[0], decoder) if configs else PowerConfigSpec(resource_domain=POWER_MANAGER_DOMAIN)
     profiles = _profiles(profile_documents, decoder)
     shared = [each for each in workloads if _is_shared(each, decoder)]
-    config = replace(config, reserved_cpus=_reserved(shared, decoder))
+    reserved, with_profiles = _reserved(
+        [*shared, *(each for each in schedules if each.at("spec", "reservedCPUs").content)], decoder
+    )
+    settings = (*node_settings(uncores, c_states, schedules, decoder), *with_profiles)
+    config = replace(config, reserved_cpus=reserved, node_settings=settings)
+    if problem := next(check_config(config), None):
+        raise documents[0].mistake(f"the PowerConfig would be refused: {problem}")
     _mark_shared(profiles, profile_documents, shared, decoder)
     _place_shared(profiles, shared, documents[0], decoder)
-    _add_c_states(profiles, config, c_states, decoder)
 
     in_force = {name: spec for name in config.power_profiles if (spec := built_in(name))} | profiles
     for name in (name for name, spec in in_force.items() if spec.epp == "power" and not spec.max):
@@ -95,7 +101,7 @@ def convert(documents: list[Value]) -> tuple[list[dict[str, object]], list[str]]
 
     names = _object_names(profiles)
     manifests = [_manifest("PowerProfile", names[name], replace(spec, name=name)) for name, spec in profiles.items()]
-    if configs or manifests:
+    if configs or manifests or settings:
         manifests.insert(0, _manifest("PowerConfig", "default", config))
         if not configs:
             decoder.warn(documents[0], "no PowerConfig was given, so the one printed selects every node")
@@ -151,27 +157,32 @@ def _is_shared(workload: Value, decoder: Decoder) -> bool:
     return False
 
 
-def _reserved(workloads: list[Value], decoder: Decoder) -> str:
-    """Each entry is a CPU or, since Power Manager 2.4, a list of cores with a profile."""
-    lists = []
+def _reserved(workloads: list[Value], decoder: Decoder) -> tuple[str, list[NodeSettings]]:
+    """The CPUs, and their profiles. Each entry is a CPU or, since Power Manager 2.4, a list of cores with a profile."""
+    lists, settings = [], []
     for workload in workloads:
-        cpus: set[int] = set()
+        by_profile: dict[str, list[int]] = defaultdict(list)
         reserved = workload.at("spec", "reservedCPUs")
         for entry in reserved.items if isinstance(reserved.content, list) else [reserved] if reserved.content else []:
-            if profile := entry.at("powerProfile").text:
-                decoder.warn(entry, f"{printable(profile, 60)} is not carried over here: reserved CPUs are left alone")
             if entry.entries:
                 decoder.check_keys(entry, ("cores", "powerProfile"), "an entry of `reservedCPUs`")
-                cpus.update(decoder.decode(entry.at("cores"), tuple[int, ...], "`cores`"))
+                by_profile[entry.at("powerProfile").text] += decoder.decode(entry.at("cores"), list[int], "`cores`")
             else:
-                cpus.add(decoder.decode(entry, int, "an entry of `reservedCPUs`"))
+                by_profile[""].append(decoder.decode(entry, int, "an entry of `reservedCPUs`"))
+        cpus = set(chain(*by_profile.values()))
         if any(not 0 <= cpu < MAX_CPUS for cpu in cpus):
             raise reserved.mistake(f"`reservedCPUs` has a number that is no CPU's: write 0 to {MAX_CPUS - 1}")
         lists.append(cpus)
+        if profiles := {name: format_cpus(own) for name, own in by_profile.items() if name and own}:
+            settings.append(NodeSettings(LabelSelector(_nodes_of(workload, decoder)), reserved_profiles=profiles))
     union = format_cpus(cpu for cpus in lists for cpu in cpus)
     if any(cpus != lists[0] for cpus in lists):
         decoder.warn(workloads[0], f"the nodes reserve different CPUs, and now each reserves all of them: {union}")
-    return union
+    return union, settings
+
+
+def _nodes_of(workload: Value, decoder: Decoder) -> dict[str, str]:
+    return decoder.decode(workload.at("spec", "powerNodeSelector"), dict[str, str], "`powerNodeSelector`")
 
 
 def _mark_shared(
@@ -206,8 +217,7 @@ def _place_shared(
             decoder.warn(workload, f"its profile '{printable(name, 60)}' was not given, so no CPU gets it: add it")
         elif not profiles[name].shared:
             decoder.warn(workload, f"its profile {name} lacks `shared: true`, so no CPU gets it: add that")
-        labels = decoder.decode(workload.at("spec", "powerNodeSelector"), dict[str, str], "`powerNodeSelector`")
-        selectors.setdefault(name, []).append(labels)
+        selectors.setdefault(name, []).append(_nodes_of(workload, decoder))
     for name, spec in [(name, spec) for name, spec in profiles.items() if spec.shared]:
         if name not in selectors:
             selectors[name] = [{_SHARED_LABEL: name}]
@@ -234,31 +244,6 @@ def _joined(first: dict[str, str], *others: dict[str, str]) -> LabelSelector:
     [key] = first
     values = tuple(each[key] for each in (first, *others))
     return LabelSelector(match_expressions=(LabelRequirement(key, "In", values),))
-
-
-def _add_c_states(
-    profiles: dict[str, PowerProfileSpec], config: PowerConfigSpec, documents: list[Value], decoder: Decoder
-) -> None:
-    """There, they are set for each node. Here they belong to the profile, so the nodes have to agree."""
-    wanted: dict[str, list[dict[str, bool]]] = {}
-    for document in documents:
-        spec = document.at("spec")
-        decoder.check_keys(spec, ("sharedPoolCStates", "exclusivePoolCStates", "individualCoreCStates"), "`spec`")
-        if spec.at("individualCoreCStates").content:
-            decoder.warn(spec.at("individualCoreCStates"), "single CPUs' C-states are not carried over: use a profile")
-        maps = decoder.decode(spec.at("exclusivePoolCStates"), dict[str, dict[str, bool]], "`exclusivePoolCStates`")
-        if states := decoder.decode(spec.at("sharedPoolCStates"), dict[str, bool], "`sharedPoolCStates`"):
-            maps |= dict.fromkeys([name for name, each in profiles.items() if each.shared] or ["(shared)"], states)
-        for name, states in maps.items():
-            wanted.setdefault(name, []).append(states)
-    for name, (states, *others) in wanted.items():
-        profile = profiles.get(name) or (built_in(name) if name in config.power_profiles else None)
-        if profile and all(each == states for each in others):
-            profiles[name] = replace(profile, c_states=states)
-            decoder.warn(documents[0], f"the C-states of {name} now hold on every node that has the profile")
-        else:
-            why = "the nodes differ" if profile else "no such profile was given"
-            decoder.warn(documents[0], f"the C-states of {printable(name, 60)} are not carried over: {why}")
 
 
 def _object_names(names: Collection[str]) -> dict[str, str]:

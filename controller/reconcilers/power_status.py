@@ -58,7 +58,7 @@ def config_status(config: PowerConfig, catalog: Catalog, reports: Sequence[NodeD
     power, nodes = catalog.power, 0
     errors: list[str] = []
     if power and power.name == config.metadata.name:
-        nodes, errors = _on_nodes(list(power.profiles.values()), reports)
+        nodes, errors = _on_nodes(list(power.profiles.values()), reports, with_node_settings=True)
         errors[:0] = [
             f"powerProfiles: {name!r} is not served: name a built-in profile or a valid PowerProfile, that no pool has"
             for name in power.spec.power_profiles
@@ -87,7 +87,9 @@ def profile_status(
     )
 
 
-def _on_nodes(profiles: Sequence[Profile], reports: Iterable[NodeDevices]) -> tuple[int, list[str]]:
+def _on_nodes(
+    profiles: Sequence[Profile], reports: Iterable[NodeDevices], with_node_settings: bool = False
+) -> tuple[int, list[str]]:
     """How many nodes offer or apply one of the profiles, and each thing that agents say of them."""
     names, resources = {each.name for each in profiles}, {each.resource for each in profiles}
     subjects = tuple(f"profile {name}: " for name in names)
@@ -95,6 +97,8 @@ def _on_nodes(profiles: Sequence[Profile], reports: Iterable[NodeDevices]) -> tu
     for report in reports:
         offered = any(each.healthy for each in report.status.resources if each.resource in resources)
         nodes += offered or bool(names & report.status.cpu_profiles.keys())
+        for text in report.status.power.errors if with_node_settings and report.status.power else ():
+            nodes_by_message[text].add(report.metadata.name)
         for each in report.status.resources:
             for text in (*each.unmatched, *each.warnings):
                 if text.startswith(subjects):

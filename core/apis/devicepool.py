@@ -90,7 +90,7 @@ class CpuSelector(Struct, frozen=True):
     reserved: Annotated[str, doc("Never offer these CPUs.")] = ""
     whole_cores: Annotated[bool, doc("Refuse a request that would split a core between containers.")] = False
     threads_per_core: Annotated[int, Meta(ge=1, le=8), doc("For `wholeCores`: a request is a multiple of this.")] = 2
-    single_numa_node: Annotated[bool, doc("Schedule only where one NUMA node can serve the whole pod.")] = False
+    single_numa_node: Annotated[bool, doc("Serve the whole pod, of all its pools, from one NUMA node.")] = False
     pin: Annotated[bool, doc("Confine each container to its CPUs. Needs the `power` overlay.")] = False
 
 
@@ -232,6 +232,10 @@ class PoolSpec(Struct, frozen=True):
     def whole_core(self) -> int:
         """A request must be a multiple of this."""
         return max((cpus.threads_per_core for cpus in self.cpu_selectors if cpus.whole_cores), default=1)
+
+    @property
+    def single_numa_node(self) -> bool:
+        return any(selector.single_numa_node for selector in self.cpu_selectors)
 
     @property
     def cpu_selectors(self) -> list[CpuSelector]:

@@ -128,11 +128,20 @@ class VmRun(Struct, frozen=True):
     devices: Annotated[dict[str, tuple[str, ...]], doc("Their ids, by resource.")]
 
 
+class NodePower(Struct, frozen=True):
+    """What has become of the PowerConfig's `nodeSettings` here."""
+
+    uncore: Annotated[tuple[str, ...], doc("Each die that is tuned, with its frequencies.")] = ()
+    schedule_entry: Annotated[str, doc("The time of the entry that came last.")] = ""
+    errors: tuple[str, ...] = ()
+
+
 class NodeDevicesStatus(Struct, frozen=True):
     boot_id: Annotated[str, doc("The report counts only while this is the Node's.")] = ""
     agent_version: str = ""
     resources: tuple[ResourceReport, ...] = ()
     cpu_profiles: Annotated[dict[str, str], doc("The CPUs that each power profile is applied to.")] = {}
+    power: NodePower | None = None
     prepared: Annotated[
         dict[str, bool], doc("The PCI functions and USB files to put back; true if a pod holds it.")
     ] = {}

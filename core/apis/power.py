@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import field
 
 from core.apis.devicepool import Conditions, Count, doc
+from core.apis.node_power import NodeSettings
 from core.kube.meta import Kind, LabelSelector, Object, Struct
 from core.names import API_VERSION, GROUP
 
@@ -43,12 +44,15 @@ class PowerConfigSpec(Struct, frozen=True):
     power_profiles: Annotated[tuple[str, ...], doc("The built-in profiles to serve.")] = ()
     custom_devices: Annotated[tuple[str, ...], doc("Resources whose devices are CPUs, with their numbers as ids.")] = ()
     resource_domain: Annotated[str, doc("Each profile is served as `<resourceDomain>/<profile>`.")] = f"power.{GROUP}"
-    reserved_cpus: Annotated[str, doc('CPUs that no profile is ever applied to: `"0-1,16-17"`.')] = field(
+    reserved_cpus: Annotated[str, doc('CPUs that neither pods nor a shared profile tune: `"0-1,16-17"`.')] = field(
         default="", name="reservedCPUs"
     )
     cpu_accounting: Annotated[
         Literal["None", "Request"], doc("`Request` adds a container's custom devices to its `cpu` request.")
     ] = "None"
+    node_settings: Annotated[
+        tuple[NodeSettings, ...], doc("A node takes each setting from the first entry that selects it and has that.")
+    ] = ()
 
 
 class PowerConfigStatus(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from core.apis.node_power_validation import MAX_ENTRIES, check_node_settings
 from core.apis.power import PREFERENCES, PowerConfigSpec, PowerProfileSpec
 from core.apis.validation import Problem, check_cpus, check_resource_name
 from core.names import GROUP
@@ -21,6 +22,11 @@ def check_config(spec: PowerConfigSpec) -> Iterator[Problem]:
         if device.startswith(f"{spec.resource_domain}/"):
             yield Problem(("spec", "customDevices", index), f"{device} is in the profiles' domain: name a CPU resource")
     yield from check_cpus(spec.reserved_cpus, "spec", "reservedCPUs")
+    if len(spec.node_settings) > MAX_ENTRIES:
+        yield Problem(("spec", "nodeSettings"), f"at most {MAX_ENTRIES} can be listed: select alike nodes by a label")
+        return
+    for index, settings in enumerate(spec.node_settings):
+        yield from (problem.under("spec", "nodeSettings", index) for problem in check_node_settings(settings))
 
 
 def check_profile(spec: PowerProfileSpec, name: str) -> Iterator[Problem]:

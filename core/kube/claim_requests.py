@@ -31,6 +31,13 @@ class ClaimRequest(Struct, frozen=True):
     threads_per_core: _Count = 1
     """Above 1, the CPUs come in whole cores."""
     single_numa_node: bool = False
+    aligned_with: "tuple[ClaimRequest, ...]" = ()
+    """What the container asks of other pools, in the same claim, so that all is on one NUMA node."""
+
+    @property
+    def parts(self) -> "tuple[ClaimRequest, ...]":
+        """One for each pool."""
+        return self, *self.aligned_with
 
     @property
     def is_constrained(self) -> bool:

@@ -173,7 +173,7 @@ class Pod(Object, frozen=True):
         """The shares that it asks of pools through the webhook's claims, by resource. No part of `spec.demand`."""
         shares: Counter[str] = Counter()
         for request in self.claim_requests.values():
-            shares[request.resource] += request.count
+            shares.update({part.resource: part.count for part in request.parts})
         return shares
 
     @property

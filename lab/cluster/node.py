@@ -64,11 +64,11 @@ class Node:
                 self.path("/var/lib/kubelet/cpu_manager_state").unlink(missing_ok=True)
         self._start_kubelet()
 
-    def restart_containerd(self, *, cdi: bool = True) -> None:
-        """Containers run on meanwhile. Without `cdi`, it is as containerd 1.7 comes."""
+    def restart_containerd(self, *, cdi: bool = True, nri: bool = True) -> None:
+        """Containers run on meanwhile. Without `cdi` and `nri`, it is as containerd 1.7 comes."""
         namespaces.end(self._folder / "containerd.pid")
         self.path("/run/containerd/containerd.sock").unlink(missing_ok=True)
-        node_config.write_containerd(self.name, programs.kubernetes(self._plane.kube_version), cdi=cdi)
+        node_config.write_containerd(self.name, programs.kubernetes(self._plane.kube_version), cdi=cdi, nri=nri)
         self._start_containerd()
 
     def reboot(self, meanwhile: Callable[[], None] = lambda: None) -> None:

@@ -41,12 +41,16 @@ def write(name: str, prefix: Path) -> None:
     (folder / "kube-proxy.yaml").write_text(yaml.safe_dump(proxy))
 
 
-def write_containerd(name: str, prefix: Path, *, cdi: bool = True) -> None:
+def write_containerd(name: str, prefix: Path, *, cdi: bool = True, nri: bool = True) -> None:
     folder = STATE / name
     (folder / "containerd.toml").write_text(f"""\
 version = 2
 [plugins."io.containerd.internal.v1.opt"]
   path = "/run/opt"
+[plugins."io.containerd.nri.v1.nri"]
+  disable = {json.dumps(not nri)}
+  # It would otherwise start the plugins that this machine has in /opt.
+  plugin_path = "/run/nri-plugins"
 [plugins."io.containerd.grpc.v1.cri"]
   sandbox_image = "{BUSYBOX}"
   restrict_oom_score_adj = true

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from core.catalog.pools import Pool
 from core.kube.nodes import own_boot_id
 from core.kube.workqueue import Queue
 from plugin import metrics
+from plugin.agent.alignment import Aligner
 from plugin.agent.allocator import Allocator
 from plugin.agent.dra_on_demand import DraOnDemand
 from plugin.agent.interfaces import Allocations, FrontEnd
@@ -32,6 +33,7 @@ from plugin.host.clock import uptime
 from plugin.kubelet.pod_resources import PodResourcesClient
 from plugin.model.allocation import Allocation
 from plugin.model.desired_state import ClusterView, DesiredState
+from plugin.model.devices import Device
 from plugin.model.holdings import AllocationState, combine
 from plugin.model.offers import Listing
 
@@ -81,6 +83,7 @@ class Agent:
         )
 
         kubelet, pods = PodResourcesClient(options.pod_resources_socket), cluster.pods if cluster else None
+        self._aligner = Aligner(kubelet, pods or (lambda: None))
         unclaimed = tuple(holding for holding in stored.holdings if not holding.claim)
         endpoints = Endpoints(
             options.plugin_directory, kubelet, self._allocate, self._kubelet_changed, self._repairs.gate
@@ -162,8 +165,11 @@ class Agent:
         return reasons
 
     def _listing(self, pool: Pool, verdict: Verdict) -> Listing:
-        shortlist = partial(self._allocator.shortlist, pool.resource)
-        return Listing(verdict.offers[pool.resource], pool.spec.placement, shortlist)
+        return Listing(verdict.offers[pool.resource], pool.spec.placement, partial(self._shortlist, pool.resource))
+
+    def _shortlist(self, resource: str, free: Mapping[str, Device], wanted: int) -> Mapping[str, Device]:
+        free, latest = self._allocator.shortlist(resource, free, wanted), self._allocator.latest
+        return self._aligner.narrow(resource, free, wanted, *latest) if latest else free
 
     @metrics.ALLOCATE_SECONDS.time()
     def _allocate(self, resource: str, shares: Sequence[str]) -> Allocation:

@@ -4,9 +4,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 
+import msgspec
 from msgspec.structs import replace
 
-from core.apis.nodedevices import NODE_DEVICES, NodeDevicesSpec, NodeDevicesStatus
+from core.apis.nodedevices import NODE_DEVICES, NodeDevicesSpec, NodeDevicesStatus, NodePower
 from core.catalog.pools import LiveCatalog, Pool, for_node
 from core.kube.cache import Caches
 from core.kube.client import Api
@@ -113,11 +114,16 @@ class ClusterClient:
                 "agentVersion": status.agent_version,
                 "resources": status.resources,
                 "cpuProfiles": _replacing(report.status.cpu_profiles, status.cpu_profiles),
+                "power": status.power and _replacing(_fields(report.status.power), _fields(status.power)),
                 "prepared": _replacing(report.status.prepared, status.prepared),
                 "created": _replacing(report.status.created, status.created),
                 "vmRuns": status.vm_runs or None,
             }
             self.api.patch(NODE_DEVICES, self.node_name, {"status": changes}, "status")
+
+
+def _fields(power: NodePower | None) -> dict[str, object]:
+    return dict(msgspec.to_builtins(power or NodePower()))
 
 
 def _replacing(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, object] | None:

@@ -43,6 +43,7 @@ class Reporter:
             self._status,
             resources=after,
             cpu_profiles=advice.cpu_profiles,
+            power=advice.power,
             prepared=advice.prepared,
             created=advice.created,
             vm_runs=advice.vm_runs,

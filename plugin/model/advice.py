@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from core.apis.nodedevices import VmRun
+from core.apis.nodedevices import NodePower, VmRun
 from plugin.model.findings import Findings
 
 
@@ -15,6 +15,7 @@ class Advice:
     warnings: list[tuple[str, str]] = field(default_factory=list)
     """Each with its resource."""
     cpu_profiles: dict[str, str] = field(default_factory=dict)
+    power: NodePower | None = None
     prepared: dict[str, bool] = field(default_factory=dict)
     created: dict[str, bool] = field(default_factory=dict)
     vm_runs: tuple[VmRun, ...] = ()

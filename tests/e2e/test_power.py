@@ -1,14 +1,20 @@
 """CPUs as devices, on real kubelets and runtimes. Pinning is real, and cpufreq is a generated tree."""
 
+import time
 from contextlib import contextmanager
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from core.kube.errors import ApiError
 from core.names import ids_variable
 from core.text.cpulists import format_cpus
+from fakedev.uncores import Uncore
 from lab.testing import cpus
 from lab.testing.cpus import ISOLATED, PERFORMANCE, with_profile
+from lab.testing.dra import wait_for_rewriting
+from lab.testing.site import Site
 from lab.testing.workloads import job, pod, pool
 from lab.waiting import wait_for, wait_for_value
 from tests.power import two_sockets
@@ -17,6 +23,7 @@ pytestmark = pytest.mark.components("fake-root", "power", "vfio")
 
 NODE, PROFILE = "node-b", "power.devwarden.io/performance"
 UNTIL_DONE = "until [ -e /done ]; do sleep 0.1; done"
+AFFINITY = "grep Cpus_allowed_list /proc/self/status | cut -f2"
 FINISH = "(sleep 0.2; touch /done) >/dev/null 2>&1 &"
 
 
@@ -79,6 +86,71 @@ def test_a_job_with_no_cpu_request_is_rewritten_pinned_tuned_and_then_restored(s
 
     with pytest.raises(ApiError, match=rf"asks for 2 {PROFILE}, but its exclusive CPUs are 1"):
         site.create(pod("wrong", {resource: 1, PROFILE: 2}))
+
+
+@pytest.mark.parametrize(
+    ("api", "pods"),
+    [("DevicePlugin", 2), *(pytest.param(api, 20, marks=pytest.mark.extended) for api in ("DevicePlugin", "DRA"))],
+)
+def test_with_nri_a_container_is_pinned_before_its_first_instruction(site, name, resource, api, pods):
+    cpus.generate(site, NODE)
+    site.create(pool(name, {"cpus": {"isolated": True, "pin": True}}, api=api))
+    site.wait_for_pool(name, free=1)
+    (wait_for_rewriting if api == "DRA" else Site.wait_for_webhook)(site, resource)
+    for number in range(pods):
+        first = pod(f"first-{number}", {resource: 1}, restartPolicy="Never")
+        first["spec"]["containers"][0]["command"] = ["grep", "Cpus_allowed_list", "/proc/self/status"]
+        site.create(first)
+        wait_for("its end", lambda number=number: site.get("Pod", f"first-{number}")["status"]["phase"] == "Succeeded")
+        assert site.logs(site.get("Pod", f"first-{number}")).split()[1] == str(ISOLATED)
+
+
+@pytest.mark.extended
+def test_without_nri_a_container_is_pinned_just_after_its_start(site, name, resource):
+    site.cluster.nodes[NODE].restart_containerd(nri=False)
+    try:
+        offer(site, name, resource)
+        site.create(pod("radio", {resource: 1}))
+        wait_until_pinned(site, *site.running("radio"))
+    finally:
+        site.cluster.nodes[NODE].restart_containerd()
+
+
+@pytest.mark.extended
+def test_node_settings_follow_the_clock_through_a_new_agent_and_are_restored(site):
+    def at(seconds):
+        return datetime.fromtimestamp(time.time() + seconds, ZoneInfo("Asia/Kathmandu")).strftime("%H:%M:%S")
+
+    def power():
+        return site.get("NodeDevices", NODE)["status"].get("power", {})
+
+    cpus.generate(site, NODE)
+    site.tree(NODE).plug(Uncore())
+    folder = site.root(NODE) / "sys/devices/system/cpu"
+    files = folder / "intel_uncore_frequency/package_00_die_00/max_freq_khz", folder / "cpu0/cpuidle/state3/disable"
+    schedule = [{"time": at(-60), "sharedProfile": "performance"}, {"time": at(12), "sharedProfile": "idle"}]
+    settings = {
+        "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": NODE}},
+        "uncore": [{"min": 1200, "max": 2000}, {"package": 7, "min": 800, "max": 900}],
+        "cStates": [{"cpus": "0", "states": {"C6": False}}],
+        "timeZone": "Asia/Kathmandu",
+        "schedule": schedule,
+    }
+    site.create(cpus.power_profile("idle", min=800, max=1000))
+    site.create(cpus.power_config(reservedCPUs="0", nodeSettings=[settings]))
+    wait_until_tuned(site, dict.fromkeys(cpus.GENERATED[1:], PERFORMANCE))
+    wait_for_value("the files", lambda: [file.read_text() for file in files], ["2000000\n", "1\n"])
+    site.kill("plugin", NODE)
+    wait_until_tuned(site, dict.fromkeys(cpus.GENERATED[1:], "powersave balance_power 800000 1000000"))
+    wait_for_value("the entry", lambda: power().get("scheduleEntry"), schedule[1]["time"])
+    error = f"{NODE}: uncore: there is no package 7"
+    wait_for("the error", lambda: error in site.get("PowerConfig", "default")["status"].get("errors", []))
+
+    site.delete("PowerConfig")
+    wait_until_tuned(site, {})
+    wait_for_value("the files", lambda: [file.read_text() for file in files], ["2400000\n", "0\n"])
+    wait_for_value("the report", power, {})
+    site.wait_until_up()
 
 
 @pytest.mark.extended
@@ -177,9 +249,10 @@ def test_the_static_policys_cpus_are_tuned_and_never_also_offered(site, name, re
 def test_a_cpu_that_the_static_policy_reserves_is_offered_and_stays_pinned(site, name, resource):
     with static_policy(site, reservedSystemCPUs=str(ISOLATED), cpuManagerReconcilePeriod="1s"):
         offer(site, name, resource)
-        # Within three of its periods, the policy has given the container the shared cpuset once more.
-        site.create(with_profile(pod("radio", {resource: 1}, "sleep 3; echo reconciled")))
+        # Within three of its periods, the policy has tried to give the container the shared cpuset once more.
+        watch = f"for look in $(seq 200); do {AFFINITY}; sleep 0.015; done | sort -u"
+        site.create(with_profile(pod("radio", {resource: 1}, watch)))
         [holder] = site.running("radio")
-        wait_for("the policy's turn", lambda: site.logs(holder))
+        assert wait_for("the policy's turn", lambda: site.logs(holder)) == f"{ISOLATED}\n"
         wait_until_pinned(site, holder)
         wait_until_tuned(site, {ISOLATED: PERFORMANCE})

@@ -37,6 +37,6 @@ def test_a_running_power_manager_converts_as_its_files_do_and_the_result_applies
     client = Client(shared_plane)
     converted = client.devwarden("migrate")
     assert converted.stdout == client.devwarden("migrate", str(INSTALLATION)).stdout
-    assert "Uncore du-1 is not carried over" in converted.stderr
+    assert "timeZone: Eire" in converted.stdout
     shared_plane.kubectl("create", "--validate=strict", "--filename=-", stdin=converted.stdout)
-    assert [each["spec"]["name"] for each in client.items("PowerProfile")] == ["performance", "shared"]
+    assert [each["spec"]["name"] for each in client.items("PowerProfile")] == ["shared"]

@@ -140,7 +140,8 @@ def test_claimed_cpus_count_for_a_power_profile_and_the_cpu_request():
         (pod({GPU: "1"}, {SELECTOR: SERIAL}), "line 1, column 34: the pool's devices have no serial"),
         (pod({PLAIN: "1"}, {SELECTOR: SERIAL}), "set `api: DRA` in the pool"),
         (pod({CORES: "3"}), "ask for 2 or 4"),
-        (pod({CORES: "2", GPU: "1"}), "matchAttribute: devwarden.io/numaNode"),
+        (pod(containers=[container({CORES: "2"}, "a"), container({GPU: "1"}, "b")]), "matchAttribute: devwarden.io"),
+        (pod({CORES: "32", GPU: "1"}), "33 devices in one DRA claim"),
         (pod(containers=[container({CORES: "2"}, name) for name in "ab"]), "only for one container"),
         (pod({MIXED: "2"}), "make a pool for each"),
         (pod(containers=[container({GPU: "1"}, f"c{n}") for n in range(MAX_CLAIMS + 1)]), "split it"),
@@ -148,6 +149,23 @@ def test_claimed_cpus_count_for_a_power_profile_and_the_cpu_request():
 )
 def test_what_cannot_work_is_refused_with_the_fix(subject, fix):
     assert fix in on_pod(deepcopy(subject), CONTEXT).refusal
+
+
+def test_aligned_cpus_and_a_card_share_a_claim_which_a_second_pass_and_a_second_apply_leave_alone():
+    stored = admitted(pod({GPU: "1", CORES: "4"}, {f"{SELECTOR}.gpu": LARGE}))
+    [request] = msgspec.convert(stored, Pod).claim_requests.values()
+    assert [(part.resource, part.count, part.selector) for part in request.parts] == [(CORES, 4, ""), (GPU, 1, LARGE)]
+    assert request.single_numa_node
+    assert stored["spec"]["containers"][0]["resources"] == {"claims": [{"name": "devwarden-0"}]}
+    assert admitted(stored) == stored
+    again = deepcopy(stored)
+    again["spec"]["containers"][0]["resources"]["limits"] = {GPU: "1", CORES: "4"}
+    kept = jsonpatch.apply_patch(again, list(on_update(deepcopy(again), stored, CONTEXT).patch))
+    assert not kept["spec"]["containers"][0]["resources"].get("limits")
+
+
+def test_alignment_across_both_apis_is_refused():
+    assert "give it and gpu the same `api`" in on_pod(pod({CORES: "2", GPU: "1"}), context("DevicePlugin")).refusal
 
 
 def test_a_device_without_a_numa_node_fits_beside_aligned_cpus():

@@ -1,11 +1,14 @@
 """A limit on a DRA pool becomes a claim, from a template that the controller creates.
 
-Each container has one claim for each pool, and all of it, because a container's variables come from one claim.
+Each container has one claim for each pool, and all of it, because a container's variables come from one claim. Pools
+that must share a NUMA node share a claim too, because a constraint holds only within one.
 """
 
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from core.catalog.pools import Pool
 from core.kube.claim_requests import REQUESTS_ANNOTATION, ClaimRequest, write_requests
@@ -29,16 +32,19 @@ class _Claim:
 
 def apply(pod: Draft, context: Context) -> None:
     chosen = selectors.by_resource(pod, context.catalog)
+    pools = pod.pools(context.catalog)
+    aligned = _aligned(pools)
     claims: list[_Claim] = []
-    for pool in pod.pools(context.catalog):
+    for pool in pools:
         if pool.spec.uses_dra:
             _check(pod, pool, context)
             selector = chosen.get(pool.resource, "")
-            if _request(pool, 1, selector).is_constrained or not context.classes.maps(pool):
+            if pool in aligned or _request(pool, 1, selector).is_constrained or not context.classes.maps(pool):
                 claims += _claims(pod, pool, selector)
     if len(claims) > MAX_CLAIMS:
         raise WorkloadRefusalError(f"the pod needs {len(claims)} claims, and the limit is {MAX_CLAIMS}: split it")
-    _check_numa(pod.pools(context.catalog), claims)
+    if any(pool.spec.uses_dra for pool in aligned):
+        claims = _joined(claims, aligned)
     if claims:
         _rewrite(pod, claims)
 
@@ -73,28 +79,34 @@ def _check(pod: Draft, pool: Pool, context: Context) -> None:
             )
 
 
-def _check_numa(pools: list[Pool], claims: list[_Claim]) -> None:
-    """`singleNumaNode` speaks of the whole pod, but a constraint holds only within one claim."""
-    aligned = next((pool for pool in pools if _needs_single_numa_node(pool)), None)
-    placed = [
-        pool for pool in pools if pool.spec.external or any(_ON_NUMA_NODES & {*g.kinds} for g in pool.spec.groups)
-    ]
-    if not (aligned and any(pool.spec.uses_dra for pool in placed)):
-        return
-    if len(placed) > 1 or sum(claim.request.pool == aligned.name for claim in claims) > 1:
+def _aligned(pools: list[Pool]) -> list[Pool]:
+    """Those whose devices must be on one NUMA node. The first has `singleNumaNode`, which speaks of the whole pod."""
+    placed = (p for p in pools if p.spec.external or any(_ON_NUMA_NODES & {*group.kinds} for group in p.spec.groups))
+    ordered = sorted(placed, key=lambda pool: (not pool.spec.single_numa_node, pool.resource))
+    return ordered if any(pool.spec.single_numa_node for pool in ordered) else []
+
+
+def _joined(claims: list[_Claim], aligned: list[Pool]) -> list[_Claim]:
+    first, *others = joined = [claim for pool in aligned for claim in claims if claim.request.pool == pool.name]
+    cause = f"the pool {aligned[0].name} has singleNumaNode, which"
+    if other := next((pool for pool in aligned if pool.spec.api != aligned[0].spec.api), None):
+        raise WorkloadRefusalError(f"{cause} cannot be kept across two APIs: give it and {other.name} the same `api`")
+    if any(claim.containers != first.containers for claim in others):
         raise WorkloadRefusalError(
-            f"the pool {aligned.name} has singleNumaNode, which DRA can keep only for one container and one pool: "
-            "write one claim for all the devices, with `matchAttribute: devwarden.io/numaNode`, "
-            "or use pools with `api: DevicePlugin`"
+            f"{cause} DRA can keep only for one container: write one claim for all the devices, "
+            "with `matchAttribute: devwarden.io/numaNode`, or use pools with `api: DevicePlugin`"
         )
-
-
-def _needs_single_numa_node(pool: Pool) -> bool:
-    return any(each.single_numa_node for each in pool.spec.cpu_selectors)
+    if (count := sum(claim.request.count for claim in joined)) > MAX_CLAIM_DEVICES:
+        raise WorkloadRefusalError(
+            f"{cause} puts the pod's {count} devices in one DRA claim, and that holds at most {MAX_CLAIM_DEVICES}: "
+            "ask for fewer, or use pools with `api: DevicePlugin`"
+        )
+    whole = _Claim(replace(first.request, aligned_with=tuple(claim.request for claim in others)), first.containers)
+    return [whole if claim is first else claim for claim in claims if claim not in others]
 
 
 def _request(pool: Pool, count: int, selector: str) -> ClaimRequest:
-    return ClaimRequest(pool.name, pool.resource, count, selector, core_size(pool), _needs_single_numa_node(pool))
+    return ClaimRequest(pool.name, pool.resource, count, selector, core_size(pool), pool.spec.single_numa_node)
 
 
 def _claims(pod: Draft, pool: Pool, selector: str) -> list[_Claim]:
@@ -128,8 +140,9 @@ def _rewrite(pod: Draft, claims: list[_Claim]) -> None:
         entries.append({"name": name, "resourceClaimTemplateName": request.template_name})
         for container in claim.containers:
             pod.set((*container.path, "resources", "claims"), [*container.claims, {"name": name}])
-            pod.remove_amount(container, request.resource)
-            pod.note(f"{container.name}: replaced {request.resource} with the claim {name}")
+            for part in request.parts:
+                pod.remove_amount(container, part.resource)
+                pod.note(f"{container.name}: replaced {part.resource} with the claim {name}")
     pod.set(("spec", "resourceClaims"), entries)
     pod.set(("metadata", "annotations", REQUESTS_ANNOTATION), write_requests(claim.request for claim in claims))
 

@@ -21,8 +21,10 @@ def apply(pod: Draft, context: Context) -> None:
 
     for container in pod.containers:
         for claim in container.claims:
-            if (request := requests.get(claim.get("name", ""))) and request.resource not in container.limits:
-                pod.set(container.place("limits", request.resource), str(request.count))
+            request = requests.get(claim.get("name", ""))
+            for part in request.parts if request else ():
+                if part.resource not in container.limits:
+                    pod.set(container.place("limits", part.resource), str(part.count))
         keep_others((*container.path, "resources", "claims"), container.claims)
     keep_others(("spec", "resourceClaims"), pod.claims)
     pod.remove(("metadata", "annotations", REQUESTS_ANNOTATION))

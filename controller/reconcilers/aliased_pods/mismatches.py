@@ -29,7 +29,7 @@ def mismatch(pod: Pod, catalog: Catalog, classes: DeviceClasses) -> Mismatch | N
     for pool in map(catalog.pools.get, sorted(demand) if classes.served else ()):
         if pool and pool.spec.uses_dra and (pod.spec.scheduler_name == SCHEDULER or not classes.maps(pool)):
             return Mismatch(f"The pod was created before {pool.resource} was served through DRA", "with a claim")
-    for request in pod.claim_requests.values():
+    for request in (part for each in pod.claim_requests.values() for part in each.parts):
         pool = catalog.find(request.resource)
         if pool and not (pool.spec.uses_dra and pool.name == request.pool):
             cause = f"The pod has a claim on the pool {request.pool}, which no longer serves it through DRA"

@@ -15,16 +15,19 @@ from core.names import DRA_DRIVER
 
 
 def claim_spec(request: ClaimRequest) -> ResourceClaimSpec:
-    counts, constraints = {"devices": request.count}, []
-    if request.threads_per_core > 1:
-        cores = range(request.count // request.threads_per_core)
-        counts = {f"core-{core}": request.threads_per_core for core in cores}
-        constraints += [DeviceConstraint((name,), f"{DRA_DRIVER}/core") for name in counts]
+    requests, constraints = [], []
+    for index, part in enumerate(request.parts):
+        prefix = f"aligned-{index}-" if index else ""
+        counts = {f"{prefix}devices": part.count}
+        if part.threads_per_core > 1:
+            cores = range(part.count // part.threads_per_core)
+            counts = {f"{prefix}core-{core}": part.threads_per_core for core in cores}
+            constraints += [DeviceConstraint((name,), f"{DRA_DRIVER}/core") for name in counts]
+        selectors = (DeviceSelector(CelSelector(part.selector)),) if part.selector else ()
+        requests += [
+            DeviceRequest(name, ExactRequest(class_name(part.pool), selectors, count=count))
+            for name, count in counts.items()
+        ]
     if request.single_numa_node:
         constraints.append(DeviceConstraint(match_attribute=f"{DRA_DRIVER}/numaNode"))
-    selectors = (DeviceSelector(CelSelector(request.selector)),) if request.selector else ()
-    requests = (
-        DeviceRequest(name, ExactRequest(class_name(request.pool), selectors, count=count))
-        for name, count in counts.items()
-    )
     return ResourceClaimSpec(DeviceClaim(tuple(requests), tuple(constraints)))

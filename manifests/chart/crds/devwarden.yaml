@@ -261,7 +261,7 @@ spec:
                           description: 'For `wholeCores`: a request is a multiple of this. Default: `2`.'
                         singleNumaNode:
                           type: boolean
-                          description: Schedule only where one NUMA node can serve the whole pod.
+                          description: Serve the whole pod, of all its pools, from one NUMA node.
                         pin:
                           type: boolean
                           description: Confine each container to its CPUs. Needs the `power` overlay.
@@ -751,7 +751,7 @@ spec:
                               description: 'For `wholeCores`: a request is a multiple of this. Default: `2`.'
                             singleNumaNode:
                               type: boolean
-                              description: Schedule only where one NUMA node can serve the whole pod.
+                              description: Serve the whole pod, of all its pools, from one NUMA node.
                             pin:
                               type: boolean
                               description: Confine each container to its CPUs. Needs the `power` overlay.
@@ -1279,6 +1279,23 @@ spec:
                 additionalProperties:
                   type: string
                 description: The CPUs that each power profile is applied to.
+              power:
+                type: object
+                description: What has become of the PowerConfig's `nodeSettings` here.
+                properties:
+                  uncore:
+                    type: array
+                    items:
+                      type: string
+                    description: Each die that is tuned, with its frequencies.
+                  scheduleEntry:
+                    type: string
+                    description: The time of the entry that came last.
+                  errors:
+                    type: array
+                    items:
+                      type: string
+                nullable: true
               prepared:
                 type: object
                 additionalProperties:
@@ -1408,13 +1425,183 @@ spec:
                 description: 'Each profile is served as `<resourceDomain>/<profile>`. Default: `power.devwarden.io`.'
               reservedCPUs:
                 type: string
-                description: 'CPUs that no profile is ever applied to: `"0-1,16-17"`.'
+                description: 'CPUs that neither pods nor a shared profile tune: `"0-1,16-17"`.'
               cpuAccounting:
                 type: string
                 enum:
                 - None
                 - Request
                 description: '`Request` adds a container''s custom devices to its `cpu` request. Default: `None`.'
+              nodeSettings:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    nodeSelector:
+                      type: object
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                            - key
+                            - operator
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                                enum:
+                                - DoesNotExist
+                                - Exists
+                                - In
+                                - NotIn
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                      description: Narrows the PowerConfig's nodes.
+                    uncore:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                        - min
+                        - max
+                        properties:
+                          min:
+                            type: integer
+                            format: int64
+                            description: 'The lowest frequency, in MHz: a multiple of 100.'
+                          max:
+                            type: integer
+                            format: int64
+                            description: 'The highest frequency, in MHz: a multiple of 100.'
+                          package:
+                            type: integer
+                            format: int64
+                            nullable: true
+                            description: Every package by default.
+                          die:
+                            type: integer
+                            format: int64
+                            nullable: true
+                            description: Every die of the package by default.
+                      description: A rule for a die beats one for its package, then one for all.
+                    cStates:
+                      type: array
+                      items:
+                        type: object
+                        description: Gives exactly one of `cpus`, `profile` and `shared`.
+                        required:
+                        - states
+                        properties:
+                          states:
+                            type: object
+                            additionalProperties:
+                              type: boolean
+                            description: Whether each named idle state is enabled. Others are left alone.
+                          cpus:
+                            type: string
+                            description: 'For these CPUs, reserved ones too: `"5,8-9"`.'
+                          profile:
+                            type: string
+                            description: For the CPUs that containers hold with this profile.
+                          shared:
+                            type: boolean
+                            description: For each unreserved CPU that no container holds with a profile.
+                      description: A CPU follows one rule, in place of its profile's `cStates`.
+                    reservedProfiles:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: 'By profile: the reserved CPUs that get it all the same.'
+                    timeZone:
+                      type: string
+                      description: 'Of the schedule, such as `Europe/Dublin`. Default: `UTC`.'
+                    schedule:
+                      type: array
+                      items:
+                        type: object
+                        description: Each thing that it sets holds until another entry sets it.
+                        required:
+                        - time
+                        properties:
+                          time:
+                            type: string
+                            description: 'Of each day, in `timeZone`: `"22:00"` or `"22:00:30"`.'
+                          sharedProfile:
+                            type: string
+                            description: The profile for each unreserved CPU that has no other.
+                          pods:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                              - selector
+                              - profile
+                              properties:
+                                selector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                        - key
+                                        - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                            enum:
+                                            - DoesNotExist
+                                            - Exists
+                                            - In
+                                            - NotIn
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                  description: The pods, of those that hold a profile.
+                                profile:
+                                  type: string
+                                  description: What their CPUs get in its place.
+                          cStates:
+                            type: array
+                            items:
+                              type: object
+                              description: Gives exactly one of `cpus`, `profile` and `shared`.
+                              required:
+                              - states
+                              properties:
+                                states:
+                                  type: object
+                                  additionalProperties:
+                                    type: boolean
+                                  description: Whether each named idle state is enabled. Others are left alone.
+                                cpus:
+                                  type: string
+                                  description: 'For these CPUs, reserved ones too: `"5,8-9"`.'
+                                profile:
+                                  type: string
+                                  description: For the CPUs that containers hold with this profile.
+                                shared:
+                                  type: boolean
+                                  description: For each unreserved CPU that no container holds with a profile.
+                            description: A CPU follows one rule, in place of its profile's `cStates`.
+                description: A node takes each setting from the first entry that selects it and has that.
           status:
             type: object
             properties:
@@ -1473,13 +1660,183 @@ spec:
                     description: 'Each profile is served as `<resourceDomain>/<profile>`. Default: `power.devwarden.io`.'
                   reservedCPUs:
                     type: string
-                    description: 'CPUs that no profile is ever applied to: `"0-1,16-17"`.'
+                    description: 'CPUs that neither pods nor a shared profile tune: `"0-1,16-17"`.'
                   cpuAccounting:
                     type: string
                     enum:
                     - None
                     - Request
                     description: '`Request` adds a container''s custom devices to its `cpu` request. Default: `None`.'
+                  nodeSettings:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        nodeSelector:
+                          type: object
+                          properties:
+                            matchLabels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                - key
+                                - operator
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                    enum:
+                                    - DoesNotExist
+                                    - Exists
+                                    - In
+                                    - NotIn
+                                  values:
+                                    type: array
+                                    items:
+                                      type: string
+                          description: Narrows the PowerConfig's nodes.
+                        uncore:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                            - min
+                            - max
+                            properties:
+                              min:
+                                type: integer
+                                format: int64
+                                description: 'The lowest frequency, in MHz: a multiple of 100.'
+                              max:
+                                type: integer
+                                format: int64
+                                description: 'The highest frequency, in MHz: a multiple of 100.'
+                              package:
+                                type: integer
+                                format: int64
+                                nullable: true
+                                description: Every package by default.
+                              die:
+                                type: integer
+                                format: int64
+                                nullable: true
+                                description: Every die of the package by default.
+                          description: A rule for a die beats one for its package, then one for all.
+                        cStates:
+                          type: array
+                          items:
+                            type: object
+                            description: Gives exactly one of `cpus`, `profile` and `shared`.
+                            required:
+                            - states
+                            properties:
+                              states:
+                                type: object
+                                additionalProperties:
+                                  type: boolean
+                                description: Whether each named idle state is enabled. Others are left alone.
+                              cpus:
+                                type: string
+                                description: 'For these CPUs, reserved ones too: `"5,8-9"`.'
+                              profile:
+                                type: string
+                                description: For the CPUs that containers hold with this profile.
+                              shared:
+                                type: boolean
+                                description: For each unreserved CPU that no container holds with a profile.
+                          description: A CPU follows one rule, in place of its profile's `cStates`.
+                        reservedProfiles:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: 'By profile: the reserved CPUs that get it all the same.'
+                        timeZone:
+                          type: string
+                          description: 'Of the schedule, such as `Europe/Dublin`. Default: `UTC`.'
+                        schedule:
+                          type: array
+                          items:
+                            type: object
+                            description: Each thing that it sets holds until another entry sets it.
+                            required:
+                            - time
+                            properties:
+                              time:
+                                type: string
+                                description: 'Of each day, in `timeZone`: `"22:00"` or `"22:00:30"`.'
+                              sharedProfile:
+                                type: string
+                                description: The profile for each unreserved CPU that has no other.
+                              pods:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                  - selector
+                                  - profile
+                                  properties:
+                                    selector:
+                                      type: object
+                                      properties:
+                                        matchLabels:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                        matchExpressions:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                            - key
+                                            - operator
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                                enum:
+                                                - DoesNotExist
+                                                - Exists
+                                                - In
+                                                - NotIn
+                                              values:
+                                                type: array
+                                                items:
+                                                  type: string
+                                      description: The pods, of those that hold a profile.
+                                    profile:
+                                      type: string
+                                      description: What their CPUs get in its place.
+                              cStates:
+                                type: array
+                                items:
+                                  type: object
+                                  description: Gives exactly one of `cpus`, `profile` and `shared`.
+                                  required:
+                                  - states
+                                  properties:
+                                    states:
+                                      type: object
+                                      additionalProperties:
+                                        type: boolean
+                                      description: Whether each named idle state is enabled. Others are left alone.
+                                    cpus:
+                                      type: string
+                                      description: 'For these CPUs, reserved ones too: `"5,8-9"`.'
+                                    profile:
+                                      type: string
+                                      description: For the CPUs that containers hold with this profile.
+                                    shared:
+                                      type: boolean
+                                      description: For each unreserved CPU that no container holds with a profile.
+                                description: A CPU follows one rule, in place of its profile's `cStates`.
+                    description: A node takes each setting from the first entry that selects it and has that.
                 nullable: true
                 description: What is in force while `spec` has a mistake.
           apiVersion:

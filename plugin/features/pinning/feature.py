@@ -1,7 +1,7 @@
 """Confines each container to the CPUs that it holds from a group with `pin`.
 
-A device plugin is not told when a container starts, so this asks the runtime: often while a holder's container is
-expected, and seldom otherwise. That also finds a restart, and a cpuset that the static CPU policy has rewritten.
+A runtime with NRI asks for the cpuset before it creates or updates a container. Any runtime is also polled: often
+while a holder's container is expected, and seldom otherwise. That finds what started or was rewritten without NRI.
 """
 
 import logging
@@ -10,16 +10,15 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from core.text.cpulists import MAX_CPUS, cpus_among, format_cpus
 from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import Verdict
 from plugin.features.cpu_pools import pool_cpus
 from plugin.features.interface import Feature, FeatureContext
+from plugin.features.pinning.at_creation import PinAtCreation
 from plugin.host import cpu_topology
 from plugin.host.filetree import FileTree
-from plugin.kubelet import runtime
+from plugin.kubelet import nri, runtime
 from plugin.kubelet.runtime import Runtime, RuntimeCallError
 from plugin.model.advice import Advice
 from plugin.model.errors import UnreadableError
@@ -40,14 +39,15 @@ _PATIENCE_SECONDS = 20.0
 
 
 def create(context: FeatureContext) -> Feature:
-    return PinningFeature(context, runtime.FOLDER)
+    return PinningFeature(context, runtime.FOLDER, nri.SOCKET)
 
 
 class PinningFeature:
     name = "pinning"
 
-    def __init__(self, context: FeatureContext, runtime_folder: Path) -> None:
-        self._context, self._folder = context, runtime_folder
+    def __init__(self, context: FeatureContext, runtime_folder: Path, nri_socket: Path) -> None:
+        self._context, self._folder, self._nri_socket = context, runtime_folder, nri_socket
+        self._at_creation: PinAtCreation | None = None
         self._pinned: dict[str, str] = {}
         """By container id: the cpuset that it should have had at the last look."""
         self._expected_since: dict[Holding, float] = {}
@@ -66,16 +66,15 @@ class PinningFeature:
         holders, socket = _holders(snapshot, verdict), self._socket()
         pinned: dict[str, str] = {}
         expected, failures, now = {}, [], time.monotonic()
-        if holders and socket:
-            with suppress(UnreadableError):
-                self._online = cpu_topology.online(FileTree(self._context.root))
+        cpusets = self._cpusets(holders) if holders and socket else {}
+        self._answer_runtime(cpusets, snapshot)
+        if cpusets and socket:
             with runtime.connect(socket) as client:
-                for holder, holdings in holders.items():
-                    cpuset = format_cpus(cpus_among(holding.share for holding in holdings) & self._online)
+                for holder, cpuset in cpusets.items():
                     try:
                         containers = self._pin(client, holder, cpuset)
                     except RuntimeCallError as error:
-                        failures.append((holdings[0].resource, f"{_name(holder)} may not be pinned: {error}"))
+                        failures.append((holders[holder][0].resource, f"{_name(holder)} may not be pinned: {error}"))
                         continue
                     pinned |= dict.fromkeys(containers, cpuset)
                     if not containers:
@@ -87,6 +86,22 @@ class PinningFeature:
         if any(now < since + _PATIENCE_SECONDS for since in expected.values()):
             return _EXPECTING_SECONDS
         return _STEADY_SECONDS if holders and "power" in self._context.allowed else None
+
+    def _cpusets(self, holders: dict[Holding, list[Holding]]) -> dict[Holding, str]:
+        with suppress(UnreadableError):
+            self._online = cpu_topology.online(FileTree(self._context.root))
+        cpus = {holder: cpus_among(each.share for each in holdings) for holder, holdings in holders.items()}
+        return {holder: format_cpus(own & self._online) for holder, own in cpus.items()}
+
+    def _answer_runtime(self, cpusets: dict[Holding, str], snapshot: Snapshot) -> None:
+        """Only while a pool pins, since the runtime waits for the answer about every container of the node."""
+        pins = cpusets or any(selector.pin for _, _, selector in pool_cpus(snapshot))
+        if pins and "power" in self._context.allowed and self._nri_socket.parent.is_dir():
+            self._at_creation = self._at_creation or PinAtCreation(self._nri_socket)
+            self._at_creation.follow(cpusets, snapshot.cluster.pods)
+        elif self._at_creation:
+            self._at_creation.close()
+            self._at_creation = None
 
     def _pin(self, client: Runtime, holder: Holding, cpuset: str) -> list[str]:
         containers = client.running(holder)
@@ -111,7 +126,7 @@ def _holders(snapshot: Snapshot, verdict: Verdict) -> dict[Holding, list[Holding
             # Without a UID, an earlier pod of the same name that is still stopping would be pinned too.
             pod = snapshot.cluster.pods.get(holding.pod_key)
             uid = holding.uid or (pod.metadata.uid if pod else "")
-            holder = replace(holding, resource="", share="", uid=uid)
+            holder = Holding("", "", holding.namespace, holding.name, holding.container, uid)
             holders[holder].append(holding)
             if pinning == "enforced":
                 pinned.add(holder)

@@ -1,1 +1,1 @@
-"""Power profiles on a node. `settings` says what one comes to, `planning` decides, `tuning` records, `files` writes."""
+"""Power settings on a node. `planning` decides, `tuning` records, and `files` and `uncore` write."""

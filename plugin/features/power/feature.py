@@ -1,21 +1,28 @@
 """Offers the power profiles that this node can apply, and keeps each CPU at the one that it should have."""
 
 import logging
+import time
 from collections import defaultdict
 
 import msgspec
 
+from core.apis.node_power import NodeSettings
+from core.apis.nodedevices import NodePower
 from core.catalog.power import Profile
 from core.kube.meta import Struct
 from core.text.cpulists import MAX_CPUS, cpus_among, format_cpus, parse_cpus
+from core.text.escaping import printable
 from plugin.discovery.identity import device_id
 from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import Verdict
 from plugin.features.cpu_pools import all_cpus_found, pool_cpus
 from plugin.features.interface import Feature, FeatureContext
-from plugin.features.power.planning import DesiredPower, Plan, plan, reserved_cpus
+from plugin.features.power.desired import DesiredPower
+from plugin.features.power.planning import Plan, Planner, named_cpus, reserved_cpus
+from plugin.features.power.schedule import Scheduled, scheduled_at
 from plugin.features.power.settings import Abilities, capacity, read_abilities
 from plugin.features.power.tuning import Tuner
+from plugin.features.power.uncore import UncoreTuner
 from plugin.host import cpu_topology
 from plugin.host.filetree import FileTree
 from plugin.host.state_file import StateFile
@@ -30,12 +37,21 @@ log = logging.getLogger(__name__)
 # The kernel tells nobody when another program writes these files.
 DRIFT_SECONDS = 5.0
 _VERSION = 1
+_MAX_ERRORS = 20
 _NO_OVERLAY = "the agent may not tune CPUs: install the `power` overlay"
 
 
 class _Stored(Struct, frozen=True):
     version: int
     desired: DesiredPower = msgspec.field(default=DesiredPower(), name="orders")
+
+
+class _Outcome(Struct, frozen=True):
+    applied: dict[str, str]
+    failures: list[tuple[str, str]] = []
+    """Each with its profile, which is empty for a CPU that has only C-states."""
+    uncore: list[str] = []
+    uncore_errors: list[str] = []
 
 
 def create(context: FeatureContext) -> Feature:
@@ -49,7 +65,7 @@ class PowerFeature:
         self._context = context
         self._file = StateFile(context.state_dir, "power.json", _Stored)
         self._desired = (self._file.load() or _Stored(_VERSION)).desired
-        self._tuner = Tuner(context)
+        self._tuner, self._uncore = Tuner(context), UncoreTuner(context)
         self._obstacle = self._tuner.obstacle if "power" in context.allowed else _NO_OVERLAY
         self._warned: list[tuple[str, str]] = []
         # The last that could be read stands in for what cannot, so that a holder keeps its profile.
@@ -57,17 +73,20 @@ class PowerFeature:
         self._abilities: dict[tuple[int, bool], Abilities] = {}
         """By CPU, and whether its idle states were read."""
         # These two pass between the scanning thread and the reconciling one, so each is replaced whole.
-        self._work = Plan(), False
-        self._outcome: tuple[dict[str, str], list[tuple[str, str]]] = self._tuner.applied, []
+        self._work = Plan(), Scheduled(), False
+        self._outcome = _Outcome(self._tuner.applied)
 
     def advise(self, snapshot: Snapshot, advice: Advice) -> None:
         if snapshot.cluster.catalog and snapshot.cluster.node:
             self._desired = DesiredPower.of(snapshot.cluster.catalog, snapshot.cluster.node.metadata.labels)
         desired = self._desired
-        planned = self._plan(desired, snapshot)
-        self._work = planned, snapshot.certain
+        scheduled, outcome = _scheduled_now(desired), self._outcome
+        planned = self._plan(desired, scheduled, snapshot)
+        self._work = planned, scheduled, snapshot.certain
 
-        advice.cpu_profiles, failures = self._outcome
+        advice.cpu_profiles, failures = outcome.applied, [(name, text) for name, text in outcome.failures if name]
+        if desired.node != NodeSettings() or outcome.uncore_errors:
+            advice.power = _node_power([self._obstacle] if self._obstacle else planned.errors, scheduled, outcome)
         served = {profile.name: profile for profile in desired.profiles if profile.resource}
         for name, profile in served.items():
             advice.findings[profile.resource] = _findings(profile, planned.unfit.get(name, ""), len(self._online))
@@ -85,20 +104,25 @@ class PowerFeature:
         self._remember_desired()
         if self._obstacle:
             return None
-        planned, certain = self._work
+        planned, scheduled, certain = self._work
         targets = planned.targets
         failed: dict[tuple[str, str], list[int]] = defaultdict(list)
         for cpu, failure in self._tuner.converge(targets, certain, planned.in_doubt).items():
             failed[targets[cpu].profile if cpu in targets else "(being removed)", failure].append(cpu)
         failures = [(name, f"CPUs {format_cpus(cpus)}: {failure}") for (name, failure), cpus in failed.items()]
-        if (outcome := (self._tuner.applied, failures)) != self._outcome:
+        desired = self._desired
+        # Unlike a CPU's, a die's settings do not depend on who holds what.
+        uncore = self._uncore.converge(desired.node.uncore) if desired.node.uncore or certain else ([], [])
+        outcome = _Outcome(self._tuner.applied, failures, *uncore)
+        if outcome != self._outcome or _scheduled_now(desired) != scheduled:
             self._outcome = outcome
             self._context.rescan()
-        return DRIFT_SECONDS if targets or self._tuner.busy else None
+        is_busy = targets or self._tuner.busy or self._uncore.busy or desired.node != NodeSettings()
+        return DRIFT_SECONDS if is_busy else None
 
-    def _plan(self, desired: DesiredPower, snapshot: Snapshot) -> Plan:
+    def _plan(self, desired: DesiredPower, scheduled: Scheduled, snapshot: Snapshot) -> Plan:
         names = [profile.name for profile in desired.profiles]
-        if self._obstacle or not names:
+        if self._obstacle or not desired.tunes_cpus:
             return Plan(unfit=dict.fromkeys(names, self._obstacle))
         errors = []
         try:
@@ -108,12 +132,11 @@ class PowerFeature:
                 return Plan(unfit=dict.fromkeys(names, str(error)), in_doubt=range(MAX_CPUS))
             errors.append(str(error))
         reserved = reserved_cpus(desired, _set_aside(snapshot, self._online), _offered(desired, snapshot))
-        cpus = self._read_abilities(
-            self._online - reserved, any(each.spec.c_states for each in desired.profiles), errors
-        )
-        planned = plan(desired, cpus, reserved, snapshot.holdings)
+        untouched = reserved - named_cpus(desired, scheduled)
+        cpus = self._read_abilities(self._online - untouched, desired.sets_c_states, errors)
+        planned = Planner(desired, scheduled, cpus, reserved).plan(snapshot.holdings, snapshot.cluster.pods)
         # A CPU that is set aside is not reserved if a pool offers it, which a pool that failed may do.
-        planned.in_doubt = self._online - cpus.keys() - (reserved if all_cpus_found(snapshot) else set())
+        planned.in_doubt = self._online - cpus.keys() - (untouched if all_cpus_found(snapshot) else set())
         planned.warnings += [(name, text) for name in names for text in errors[:1]]
         return planned
 
@@ -132,6 +155,18 @@ class PowerFeature:
             self._file.save(_Stored(_VERSION, self._desired))
         except OSError as error:
             log.warning("cannot save the power profiles, so a restart would forget them: %s", error)
+
+
+def _scheduled_now(desired: DesiredPower) -> Scheduled:
+    return scheduled_at(time.time(), desired.node.schedule, desired.node.time_zone)
+
+
+def _node_power(errors: list[str], scheduled: Scheduled, outcome: _Outcome) -> NodePower | None:
+    errors = [*errors, *(f"cStates: {text}" for name, text in outcome.failures if not name)]
+    errors += [f"uncore: {text}" for text in outcome.uncore_errors]
+    entry = scheduled.entries[0].time if scheduled.entries else ""
+    power = NodePower(tuple(outcome.uncore), entry, tuple(map(printable, dict.fromkeys(errors)))[:_MAX_ERRORS])
+    return power if power != NodePower() else None
 
 
 def _findings(profile: Profile, unfit: str, online_cpus: int) -> Findings:

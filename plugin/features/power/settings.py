@@ -41,15 +41,16 @@ def read_abilities(host: FileTree, cpu: int, with_idle_states: bool) -> Abilitie
     """Raises UnreadableError."""
     cpufreq, cpuidle = (f"{cpu_topology.folder(cpu)}/{part}" for part in ("cpufreq", "cpuidle"))
     low, high = (host.read(f"{cpufreq}/cpuinfo_{end}_freq") or "" for end in ("min", "max"))
+    folders = host.subfolders(cpuidle) if with_idle_states else []
+    idle_states = tuple((name, state) for state in folders if (name := host.read(f"{cpuidle}/{state}/name")))
     if not (low.isdecimal() and high.isdecimal()):
-        return Abilities()
-    states = host.subfolders(cpuidle) if with_idle_states else []
+        return Abilities(idle_states=idle_states)
     return Abilities(
         int(low),
         int(high),
         tuple((host.read(f"{cpufreq}/scaling_available_governors") or "").split()),
         host.stat(f"{cpu_topology.folder(cpu)}/{EPP}") is not None,
-        tuple((name, state) for state in states if (name := host.read(f"{cpuidle}/{state}/name"))),
+        idle_states,
         cpu_topology.listed(host, f"{cpufreq}/related_cpus") - {cpu},
         tuple(map(int, filter(str.isdecimal, (host.read(f"{cpufreq}/scaling_available_frequencies") or "").split()))),
     )
@@ -71,7 +72,7 @@ def settings_for(
     epp = "performance" if profile.governor == "performance" else profile.epp
     if epp and abilities.has_epp:
         settings[EPP] = epp
-    return settings | _idle_states(profile.c_states, dict(abilities.idle_states))
+    return settings | idle_settings(profile.c_states, abilities)
 
 
 def capacity(profile: PowerProfileSpec, online_cpus: int) -> int:
@@ -98,7 +99,9 @@ def _on_steps(low: int, high: int, steps: tuple[int, ...]) -> tuple[int, int]:
     return min((step for step in steps if low <= step <= high), default=high), high
 
 
-def _idle_states(wanted: Mapping[str, bool], folders: Mapping[str, str]) -> Settings:
+def idle_settings(wanted: Mapping[str, bool], abilities: Abilities) -> Settings:
+    """Raises UnfitError."""
+    folders = dict(abilities.idle_states)
     if unknown := sorted(wanted.keys() - folders.keys()):
         raise UnfitError(f"there is no C-state {unknown[0]}; cpuidle has {', '.join(folders) or 'none'}")
     return {f"cpuidle/{folders[name]}/disable": "0" if enabled else "1" for name, enabled in wanted.items()}

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Target:
     profile: str
+    """Empty for a CPU that has only C-states."""
     settings: Settings
 
 

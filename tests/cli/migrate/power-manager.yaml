@@ -63,3 +63,25 @@ metadata:
 spec:
   sysMax: 2300000
   sysMin: 1300000
+  dieSelector:
+    - {package: 1, die: 0, min: 1550000, max: 2400000}
+---
+apiVersion: power.intel.com/v1
+kind: TimeOfDay
+metadata:
+  name: du-1
+  namespace: intel-power
+spec:
+  timeZone: Eire
+  reservedCPUs: [0, 1]
+  schedule:
+    - time: "22:00"
+      powerProfile: shared
+      pods:
+        - labels:
+            matchLabels: {tier: batch}
+          target: balance-power
+      cState:
+        sharedPoolCStates: {C1: false}
+    - time: "06:30:15"
+      powerProfile: balance-power

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from cli.main import main
 from core.apis.power import PowerConfig, PowerProfile
 from core.catalog.pools import Catalog
+from plugin.features.power.desired import DesiredPower
 
 INSTALLATION = Path(__file__).with_name("power-manager.yaml").read_text()
 
@@ -36,21 +37,39 @@ def nodes_of(profile):
     ]
 
 
-def test_resource_names_and_settings_carry_over_and_the_rest_is_listed():
+def on_node(catalog, name):
+    labels = {"feature.node.kubernetes.io/power-node": "true", "kubernetes.io/hostname": name}
+    return msgspec.json.decode(msgspec.json.encode(DesiredPower.of(catalog, labels).node))
+
+
+def test_nothing_of_a_typical_installation_is_left_behind():
     result = migrate(INSTALLATION)
     catalog = in_force(result)
     power, shared = catalog.power, catalog.power.profiles["shared"]
     assert set(catalog.pools) == {"power.intel.com/performance", "power.intel.com/balance-power"}
     assert (power.spec.custom_devices, power.spec.reserved_cpus) == (("windriver.com/isolcpus",), "0-1")
-    assert (shared.spec.min, shared.spec.max, shared.spec.c_states, nodes_of(shared)) == (
-        1000,
-        1500,
-        {"C6": True},
-        ["du-1"],
-    )
-    assert power.profiles["performance"].spec.c_states == {"C6": False}
-    for left in ("Uncore du-1 is not", "single CPUs' C-states are not", "performance is not carried over here"):
-        assert left in " ".join(result.stderr.split())
+    assert (shared.spec.min, shared.spec.max, nodes_of(shared)) == (1000, 1500, ["du-1"])
+    assert on_node(catalog, "du-1") == {
+        "uncore": [{"min": 1300, "max": 2300}, {"package": 1, "die": 0, "min": 1500, "max": 2400}],
+        "cStates": [
+            {"cpus": "5", "states": {"C1": False}},
+            {"profile": "performance", "states": {"C6": False}},
+            {"shared": True, "states": {"C6": True}},
+        ],
+        "reservedProfiles": {"performance": "0-1"},
+        "timeZone": "Eire",
+        "schedule": [
+            {
+                "time": "22:00",
+                "sharedProfile": "shared",
+                "pods": [{"selector": {"matchLabels": {"tier": "batch"}}, "profile": "balance-power"}],
+                "cStates": [{"shared": True, "states": {"C1": False}}],
+            },
+            {"time": "06:30:15", "sharedProfile": "balance-power"},
+        ],
+    }
+    assert on_node(catalog, "du-2") == {}
+    assert "not carried over" not in " ".join(result.stderr.split())
 
 
 def test_the_nodes_workloads_become_one_selector_and_one_reserved_list():
@@ -65,10 +84,16 @@ def test_the_nodes_workloads_become_one_selector_and_one_reserved_list():
     assert "the nodes reserve different CPUs" in result.stderr
 
 
-def test_c_states_on_which_nodes_differ_are_left_behind():
-    result = migrate(another_node("CStates", exclusivePoolCStates={"performance": {"C6": True}}))
-    assert in_force(result).power.profiles["performance"].spec.c_states == {}
-    assert "the nodes differ" in result.stderr
+def test_nodes_keep_their_own_c_states():
+    catalog = in_force(migrate(another_node("CStates", exclusivePoolCStates={"performance": {"C6": True}})))
+    assert on_node(catalog, "du-2") == {"cStates": [{"profile": "performance", "states": {"C6": True}}]}
+    assert {"profile": "performance", "states": {"C6": False}} in on_node(catalog, "du-1")["cStates"]
+
+
+def test_nodes_with_equal_settings_share_an_entry():
+    uncores = [("Uncore", f"du-{number}", {"sysMin": 1300000, "sysMax": 2300000}) for number in range(300)]
+    [entry] = in_force(migrate(objects(*uncores))).power.spec.node_settings
+    assert entry.node_selector.matches({"kubernetes.io/hostname": "du-299"})
 
 
 def test_profiles_whose_names_differ_only_in_what_an_objects_may_not_have_both_survive():
@@ -85,6 +110,10 @@ def test_profiles_whose_names_differ_only_in_what_an_objects_may_not_have_both_s
         ("max: 1500", "max: 900", ":23: spec.max: 900 is below min 1000"),
         ("max: 1500", "max: fast", ":23: `max` is 'fast'"),
         ("kind: Uncore", "kind: Uncor", "did you mean `Uncore`?"),
+        ("sysMax: 2300000", "sysMax: 2300", "give both, in kHz"),
+        ('"5":', '"five":', "'five' is no CPU"),
+        ("timeZone: Eire", "timeZone: Dublin", "'Dublin' is not a time zone"),
+        ('"22:00"', "10pm", "'10pm' is not a time of day"),
         ("cores: [0, 1]", "cores: [-1]", "no CPU's"),
     ],
 )

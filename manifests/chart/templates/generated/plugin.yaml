@@ -247,6 +247,11 @@ spec:
             - name: features
               mountPath: /host/etc/kubernetes/node-feature-discovery/features.d
             {{- end }}
+            {{- if .Values.components.power }}
+            - name: nri
+              mountPath: /run/nri
+              readOnly: true
+            {{- end }}
           resources: {{- .Values.plugin.resources | toYaml | nindent 12 }}
           securityContext:
             {{- if .Values.components.create }}
@@ -357,6 +362,12 @@ spec:
         - name: features
           hostPath:
             path: /etc/kubernetes/node-feature-discovery/features.d
+            type: DirectoryOrCreate
+        {{- end }}
+        {{- if .Values.components.power }}
+        - name: nri
+          hostPath:
+            path: /var/run/nri
             type: DirectoryOrCreate
         {{- end }}
       {{- if .Values.imagePullSecrets }}

@@ -3,6 +3,7 @@
 import errno
 import socket
 from contextlib import nullcontext
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -14,6 +15,8 @@ from plugin.kubelet.runtime import RuntimeCallError
 from plugin.model.offers import Offer
 from tests import builders
 from tests.plugin.features.cpu_node import ISOLATED, CpuNode, advised
+
+NO_NRI = Path("absent/nri.sock")
 
 
 @pytest.fixture
@@ -58,13 +61,13 @@ def test_pinning_leaves_a_container_the_cpus_that_it_has_from_another_pool(node,
     runtime = start_runtime(tmp_path, monkeypatch)
     runtime.cpusets = {"main": ""}
     verdict = Verdict(Memory(), {ISOLATED: offers(snapshot), other: offers(node.snapshot())})
-    pinning.PinningFeature(node.context(), tmp_path).reconcile(snapshot, verdict)
+    pinning.PinningFeature(node.context(), tmp_path, NO_NRI).reconcile(snapshot, verdict)
     assert runtime.cpusets == {"main": cpuset}
 
 
 def test_a_container_is_pinned_once_and_again_only_when_that_has_been_undone(node, tmp_path, monkeypatch):
     snapshot = node.snapshot((ISOLATED, 2), (ISOLATED, 3), selector={"pin": True})
-    feature = pinning.PinningFeature(node.context(), tmp_path)
+    feature = pinning.PinningFeature(node.context(), tmp_path, NO_NRI)
     assert list(advised(feature, snapshot).withheld) == [(ISOLATED, "2"), (ISOLATED, "3")]
     runtime = start_runtime(tmp_path, monkeypatch)
     assert advised(feature, snapshot).withheld == {}
@@ -88,7 +91,7 @@ def test_a_container_is_pinned_once_and_again_only_when_that_has_been_undone(nod
 
 def test_a_container_is_pinned_while_the_list_of_cpus_cannot_be_read(node, tmp_path, monkeypatch, unreadable):
     snapshot = node.snapshot((ISOLATED, 2), selector={"pin": True})
-    feature = pinning.PinningFeature(node.context(), tmp_path)
+    feature = pinning.PinningFeature(node.context(), tmp_path, NO_NRI)
     assert "k0s: /run/k0s" in advised(feature, snapshot).withheld[ISOLATED, "2"]
     runtime = start_runtime(tmp_path, monkeypatch)
     runtime.cpusets, unreadable["cpu/online"] = {"main": ""}, errno.EIO
@@ -99,7 +102,7 @@ def test_a_container_is_pinned_while_the_list_of_cpus_cannot_be_read(node, tmp_p
 def test_the_runtimes_socket_is_not_used_unless_that_is_allowed(node, tmp_path, monkeypatch):
     snapshot, runtime = node.snapshot((ISOLATED, 2), selector={"pin": True}), start_runtime(tmp_path, monkeypatch)
     runtime.cpusets = {"main": ""}
-    feature = pinning.PinningFeature(node.context(allowed=()), tmp_path)
+    feature = pinning.PinningFeature(node.context(allowed=()), tmp_path, NO_NRI)
     feature.reconcile(snapshot, Verdict(Memory(), {ISOLATED: offers(snapshot)}))
     assert runtime.updates == 0
     assert (ISOLATED, "2") in advised(feature, snapshot).withheld
@@ -109,7 +112,7 @@ def test_a_holder_without_a_uid_is_looked_for_under_that_of_the_present_pod(node
     snapshot, runtime = node.snapshot((ISOLATED, 2), selector={"pin": True}), start_runtime(tmp_path, monkeypatch)
     snapshot.cluster.pods["default/app"] = builders.pod()
     runtime.running = Mock(return_value=[])
-    pinning.PinningFeature(node.context(), tmp_path).reconcile(
+    pinning.PinningFeature(node.context(), tmp_path, NO_NRI).reconcile(
         snapshot, Verdict(Memory(), {ISOLATED: offers(snapshot)})
     )
     assert runtime.running.call_args.args[0].uid == "uid-app"

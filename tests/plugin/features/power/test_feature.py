@@ -11,56 +11,10 @@ from lab.waiting import wait_for
 from plugin.features.power import feature as power
 from plugin.features.power import files
 from plugin.host import sysfs_writes
-from tests.plugin.features.cpu_node import ISOLATED, THEIRS, CpuNode, advised
+from tests.plugin.features.cpu_node import ISOLATED, THEIRS
+from tests.plugin.features.power.drivers import as_the_kernel
+from tests.plugin.features.power.node import FAST, FILES, GOLD, HELD, IDLE, PERFORMANCE, SLOW
 from tests.power import profile
-
-PERFORMANCE, GOLD = "power.devwarden.io/performance", "power.devwarden.io/gold"
-FILES = ("scaling_governor", "energy_performance_preference", "scaling_min_freq", "scaling_max_freq")
-STOCK, FAST = "powersave balance_power 800000 3600000", "powersave performance 3400000 3600000"
-SLOW, IDLE = "powersave balance_power 800000 1000000", profile("idle", shared=True, min=800, max=1000)
-HELD = (ISOLATED, 2), (PERFORMANCE, "performance")
-
-
-class Node(CpuNode):
-    def __init__(self, folder):
-        super().__init__(folder)
-        self.feature = power.create(self.context())
-
-    def settle(self, *holdings, **options):
-        snapshot = self.snapshot(*holdings, **options)
-        advised(self.feature, snapshot)
-        self.feature.reconcile(snapshot, None)
-        return advised(self.feature, snapshot)
-
-    def file(self, cpu, name):
-        return self.cpus / f"cpufreq/policy{cpu}" / name
-
-    def tuned(self):
-        found = {cpu: " ".join(self.file(cpu, name).read_text().strip() for name in FILES) for cpu in range(4)}
-        return {cpu: settings for cpu, settings in found.items() if settings != STOCK}
-
-
-def as_the_kernel(path, value, write=files.write_attribute):
-    file = Path(path)
-
-    def sibling(name):
-        return file.with_name(name).read_text().strip()
-
-    if file.name == FILES[1] and value != "performance" and sibling(FILES[0]) == "performance":
-        raise OSError(errno.EBUSY, "Device or resource busy")
-    if file.name in FILES[2:]:
-        low, high = (int(value if name == file.name else sibling(name)) for name in FILES[2:])
-        if low > high:
-            raise OSError(errno.EINVAL, "Invalid argument")
-    if file.name == FILES[0] and value == "performance":
-        write(file.with_name(FILES[1]), "performance")
-    write(path, value)
-
-
-@pytest.fixture
-def node(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "write_attribute", as_the_kernel)
-    return Node(tmp_path)
 
 
 @pytest.mark.parametrize(
