@@ -29,8 +29,8 @@ _HARDWARE = (
     "bochs-display,romfile=",  # A DRM card.
     "edu,addr=8.0,multifunction=on",  # These two share an IOMMU group.
     "edu,addr=8.1",
-    "pcie-root-port,id=slot,addr=9.0",
-    "igb,bus=slot,romfile=",  # Has SR-IOV, with an IOMMU group for each virtual function.
+    "pcie-root-port,id=bridge,addr=9.0",
+    "igb,bus=bridge,romfile=",  # Has SR-IOV, with an IOMMU group for each virtual function.
     "virtio-blk-pci,drive=disk",
 )
 _KERNEL_OPTIONS = (
