@@ -36,7 +36,7 @@ def counters(url: str, token: str, start: float, end: float) -> list[Series]:
     span = math.ceil(end - start)
     steps = max(math.ceil(span / _LONGEST_STEP), min(span, _FEWEST_STEPS))
     step_ms = math.floor(1000 * (end - start) / steps)
-    query = f"max by (node, pool, device, holder_namespace) (max_over_time({METRIC}[{step_ms}ms]) or {METRIC})"
+    query = f"max by (node, pool, device, holder_namespace, epoch) (max_over_time({METRIC}[{step_ms}ms]) or {METRIC})"
     form = urlencode({"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step_ms}ms"})
     request = Request(f"{url.rstrip('/')}/api/v1/query_range?{form}")
     if token:

@@ -55,6 +55,8 @@ def _shortage(resource: str, wanted: int, view: TenantView) -> Iterator[Finding]
     if not (pool := view.find(resource)):
         yield Finding(f"no pool has {resource}, though another plugin may serve it", view.suggestion(resource))
         return
+    if not view.may_use(pool):
+        yield Finding(f"the pool {pool.pool} is not open to the namespace {view.namespace}", _ASK)
     yield from (Finding(trouble, _ASK) for trouble in pool.troubles())
     if pool.pods_that_fit(wanted):
         return

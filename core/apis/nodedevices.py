@@ -132,6 +132,7 @@ class NodePower(Struct, frozen=True):
     """What has become of the PowerConfig's `nodeSettings` here."""
 
     uncore: Annotated[tuple[str, ...], doc("Each die that is tuned, with its frequencies.")] = ()
+    other_cpus: Annotated[str, doc("The CPUs that are changed and have no profile, as with only C-states.")] = ""
     schedule_entry: Annotated[str, doc("The time of the entry that came last.")] = ""
     errors: tuple[str, ...] = ()
 

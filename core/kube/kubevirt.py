@@ -112,9 +112,9 @@ class MediatedDevicesConfiguration(Struct, frozen=True):
 
     @property
     def types(self) -> set[str]:
-        """Those that virt-handler creates on some node."""
-        by_node = (kind for each in self.node_mediated_device_types for kind in each.types)
-        return {*self.mediated_device_types, *self.mediated_devices_types, *by_node}
+        """Those that virt-handler creates on every node. An entry for some nodes replaces the list there."""
+        by_node = (each.types for each in self.node_mediated_device_types if each.types)
+        return {*self.mediated_device_types, *self.mediated_devices_types}.intersection(*by_node)
 
 
 class DeveloperConfiguration(Struct, frozen=True):

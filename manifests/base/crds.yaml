@@ -1288,6 +1288,9 @@ spec:
                     items:
                       type: string
                     description: Each die that is tuned, with its frequencies.
+                  otherCpus:
+                    type: string
+                    description: The CPUs that are changed and have no profile, as with only C-states.
                   scheduleEntry:
                     type: string
                     description: The time of the entry that came last.

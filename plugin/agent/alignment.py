@@ -8,6 +8,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from core.kube.pods import Pod
 from core.scheduling import numa
@@ -47,7 +48,7 @@ class Aligner:
         pod = self._being_admitted(resource, held)
         if not (pod and aligning & pod.spec.demand.keys()):
             return free
-        node = _numa_node_for(pod, held, _places(snapshot, verdict))
+        node = _numa_node_for(pod, held, _places(snapshot, verdict), {pool.resource for pool in snapshot.pools})
         narrowed = {share: device for share, device in free.items() if device.numa_node == node}
         return narrowed if len(narrowed) >= wanted else free
 
@@ -55,9 +56,9 @@ class Aligner:
         until = time.monotonic() + _WAIT_SECONDS
         while (pods := self._pods()) is not None:
             listed = (pod for key, pod in pods.items() if key in held and not (pod.finished or pod.status.start_time))
-            lacking = [pod for pod in listed if _lacks(pod, held)[resource]]
+            lacking = [pod for pod in listed if any(_lacks(pod, held, resource))]
             if lacking or time.monotonic() > until:
-                return max(lacking, key=lambda pod: pod.metadata.creation_timestamp or "", default=None)
+                return max(lacking, key=partial(_likelihood, held), default=None)
             time.sleep(_POLL_SECONDS)
         return None
 
@@ -71,20 +72,31 @@ def _places(snapshot: Snapshot, verdict: Verdict) -> Allocatable:
     }
 
 
-def _numa_node_for(pod: Pod, held: Held, places: Allocatable) -> int | None:
-    """Where its first devices are. Before it has any, the fullest node with room for all of them."""
-    own = {places.get(each.resource, {}).get(each.share) for each in held[pod.metadata.key]}
-    if begun := [node for node in own if node is not None]:
-        return min(begun)
-    taken = {(each.resource, each.share) for holdings in held.values() for each in holdings}
-    free = {
-        resource: Counter(node for share, node in shares.items() if (resource, share) not in taken)
+def _numa_node_for(pod: Pod, held: Held, places: Allocatable, pooled: set[str]) -> int | None:
+    """The node that can serve all its pools, and if possible its other devices too. Of several, the fullest."""
+    others = {(each.resource, each.share) for key in held if key != pod.metadata.key for each in held[key]}
+    own = {(each.resource, places.get(each.resource, {}).get(each.share)) for each in held[pod.metadata.key]}
+    room = {
+        resource: Counter(
+            node
+            for share, node in shares.items()
+            if (resource, share) not in others and ((resource, node) in own or resource not in dict(own))
+        )
         for resource, shares in places.items()
         if resource in pod.spec.demand and None not in shares.values()
     }
-    with_room = [node for node in numa.with_room(pod.spec.demand, free) if node is not None]
-    return min(with_room, key=lambda node: (sum(counts[node] for counts in free.values()), node), default=None)
+    demand = pod.spec.demand
+    nodes = numa.with_room(demand, room) or numa.with_room(demand, {name: room[name] for name in pooled & room.keys()})
+    return min(nodes, key=lambda node: (sum(counts[node] for counts in room.values()), node), default=None)
 
 
-def _lacks(pod: Pod, held: Held) -> Counter[str]:
-    return pod.spec.demand - Counter(each.resource for each in held[pod.metadata.key])
+def _likelihood(held: Held, pod: Pod) -> tuple[bool, str]:
+    """A pod that was admitted a moment ago lacks at most what a plain init container asks for."""
+    return any(_lacks(pod, held, resource)[0] for resource in pod.spec.demand), pod.metadata.creation_timestamp or ""
+
+
+def _lacks(pod: Pod, held: Held, resource: str) -> tuple[bool, bool]:
+    """Whether it is short for containers that keep running, and for any. A plain init container's are never listed."""
+    has = sum(each.resource == resource for each in held[pod.metadata.key])
+    lasting = (*pod.spec.containers, *(each for each in pod.spec.init_containers if each.restart_policy == "Always"))
+    return sum(each.demand[resource] for each in lasting) > has, pod.spec.demand[resource] > has

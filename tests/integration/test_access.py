@@ -52,10 +52,11 @@ def test_each_way_to_a_pool_is_open_to_its_namespaces_alone(install, way):
 
 
 def test_what_asks_for_no_restricted_pool_is_admitted(install):
-    for limits in ({}, {"devwarden.io/open": 1}, {"example.org/other": 1}):
+    for limits in ({}, {"devwarden.io/open": 1}, {"example.org/other": 1}, {"devwarden.io/plain": 0}):
         for make in (workloads.pod, workloads.deployment, workloads.stateful_set, access.cron_job):
             assert refusal(install, make("app", limits), "team-b") == ""
     assert refusal(install, access.claim({"exactly": {"deviceClassName": "other.example.org"}}), "team-b") == ""
+    assert refusal(install, access.claim({}) | {"spec": {"devices": {}}}, "team-b") == ""
     [condition] = [
         each for each in install.get("DevicePool", "plain")["status"]["conditions"] if each["type"] == "Restricted"
     ]
@@ -113,6 +114,23 @@ def test_narrowing_lists_the_holders_outside_and_their_workloads_can_still_be_ch
     more = [{"op": "add", "path": "/spec/template/spec/containers/0/resources/limits/devwarden.io~1plain", "value": 1}]
     with pytest.raises(ApiError, match="the pool plain"):
         install.patch("Deployment", "app", more, "team-b")
+
+
+def test_a_claim_that_is_now_outside_takes_no_new_pod_and_lets_its_pods_go(install):
+    def reserve(*pods):
+        reserved = [{"resource": "pods", "name": pod, "uid": pod} for pod in pods]
+        result = {"request": "one", "driver": "devwarden.io", "pool": f"node-a/{resource}", "device": "card"}
+        status = {"allocation": {"devices": {"results": [result]}}, "reservedFor": reserved}
+        install.patch("ResourceClaim", "kept/status", {"status": status}, "team-b")
+
+    resource = install.add_pool("shrunk")
+    claim = access.claim({"exactly": {"deviceClassName": "anything"}})
+    install.create(claim | {"metadata": {"name": "kept", "namespace": "team-b"}})
+    reserve("first", "second")
+    restrict(install, "shrunk", TEAM_A)
+    with pytest.raises(ApiError, match="the pool shrunk"):
+        reserve("first", "second", "third")
+    reserve("first")
 
 
 def test_the_policy_comes_back_when_it_is_deleted_and_goes_with_the_last_selector(install):

@@ -25,7 +25,10 @@ def exported():
     modules_in("controller.reconcilers")
     suffixes = {"counter": ["_total"], "gauge": [""], "histogram": ["_bucket"]}
     metrics = [each for each in REGISTRY._collector_to_names if isinstance(each, MetricWrapperBase)]
-    collected = {"devwarden_device_seconds_total": set(LABELS), **{name: {*LABELS, "holder_pod"} for name in READINGS}}
+    collected = {
+        "devwarden_device_seconds_total": {*LABELS, "epoch"},
+        **{name: {*LABELS, "holder_pod"} for name in READINGS},
+    }
     return collected | {m._name + suffix: set(m._labelnames) for m in metrics for suffix in suffixes[m._type]}
 
 

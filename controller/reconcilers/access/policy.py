@@ -17,6 +17,11 @@ from core.names import DRA_DRIVER
 NAME = "devwarden-access"
 
 _LABELS = "namespaceObject.metadata.?labels.orValue({})"
+# An allocated claim would otherwise go on serving new pods.
+_NEW_CONSUMER = (
+    'request.kind.kind == "ResourceClaim" && object.?status.?reservedFor.orValue([]).exists(new, '
+    "!oldObject.?status.?reservedFor.orValue([]).exists(old, old.uid == new.uid))"
+)
 _RULES = (
     ("", ["pods"], ["CREATE"]),
     ("", ["replicationcontrollers"], ["CREATE", "UPDATE"]),
@@ -39,7 +44,7 @@ def policy_spec(pools: Sequence[Pool]) -> dict[str, Any]:
         "matchConstraints": {"resourceRules": rules},
         "matchConditions": [{"name": "devices", "expression": f"{_names('object')}.exists(names, size(names) > 0)"}],
         "variables": [
-            {"name": "before", "expression": f"oldObject == null ? [] : {_names('oldObject')}"},
+            {"name": "before", "expression": f"oldObject == null || {_NEW_CONSUMER} ? [] : {_names('oldObject')}"},
             {"name": "added", "expression": f"{_names('object')}.{added}"},
         ],
         "validations": [_validation(pool) for pool in pools],
@@ -82,7 +87,10 @@ def _names(subject: str) -> str:
 def _of_pod(pod: str) -> str:
     """Its extended resources, and the webhook's record of those that it has turned into claims."""
     containers = "(pod.spec.containers + pod.spec.?initContainers.orValue([]))"
-    amounts = "c.?resources.?limits.orValue({}).map(k, k) + c.?resources.?requests.orValue({}).map(k, k)"
+    amounts = " + ".join(
+        f'c.?resources.?{section}.orValue({{}}).filter(k, c.resources.{section}[k] != "0")'
+        for section in ("limits", "requests")
+    )
     record = f'[[pod.?metadata.?annotations[?{literal(REQUESTS_ANNOTATION)}].orValue("")]]'
     names = f'({containers}.map(c, {amounts}) + {record}).map(names, names.filter(k, k.contains("/")))'
     return f"[{pod}].map(pod, {names})[0]"
@@ -91,7 +99,8 @@ def _of_pod(pod: str) -> str:
 def _of_claim(spec: str, claim: str) -> str:
     """Its classes, and the pools of its devices, which covers a class that an administrator has written."""
     alternatives = "(has(r.exactly) ? [r.exactly] : r.?firstAvailable.orValue([]))"
-    classes = f'{spec}.?devices.?requests.orValue([]).map(r, {alternatives}.map(a, "class " + a.deviceClassName))'
+    requests = f"[{spec}.?devices.?requests.orValue([])].map(all, all == null ? [] : all)[0]"
+    classes = f'{requests}.map(r, {alternatives}.map(a, "class " + a.deviceClassName))'
     results = f"{claim}.?status.?allocation.?devices.?results.orValue([])"
     pools = f'{results}.map(r, r.driver == {literal(DRA_DRIVER)}, "slice /" + r.pool.split("/", 2)[1])'
     return f"{classes} + [{pools}]"

@@ -99,7 +99,10 @@ class EvictionReconciler:
                 if destination := self._serials.moved_to(allocation.resource, allocation.device, node):
                     yield Candidate(pod, pool, f"{device} has moved to {destination}", since, holder.unprepared)
             elif self._seconds_left(allocation) == 0:
-                cause = f"{device} has not been prepared: {allocation.device.reason or 'the kubelet says why'}"
+                # The pod's owner reads this, and the other pod may be another team's.
+                reason = allocation.device.reason
+                reason = "another pod still has it" if reason.startswith("withheld: ") else reason
+                cause = f"{device} has not been prepared: {reason or 'the kubelet says why'}"
                 yield Candidate(pod, pool, cause, since, unprepared=True, reason="DeviceNotPrepared")
 
     def _vm_state(self, candidate: Candidate) -> VmState | None:

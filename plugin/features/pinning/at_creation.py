@@ -1,5 +1,6 @@
 """Answers the runtime, which asks for a container's cpuset before it creates or updates it."""
 
+import logging
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +9,8 @@ from core.kube.meta import object_key
 from core.kube.pods import Pod
 from plugin.kubelet.nri import Container, NriPlugin
 from plugin.model.holdings import Holding
+
+log = logging.getLogger(__name__)
 
 _PINNED = "DEVWARDEN_CPU_PINNING=enforced"
 # A runtime drops a plugin that takes 2 s.
@@ -32,8 +35,11 @@ class PinAtCreation:
     def _on_create(self, container: Container) -> str:
         """Anyone can set the variable, so it only says that the kubelet's record is worth waiting for."""
         with self._changed:
-            if _PINNED in container.env:
-                self._changed.wait_for(lambda: self._cpuset(container) or self._is_plain_init(container), _WAIT_SECONDS)
+            if _PINNED in container.env and not self._changed.wait_for(
+                lambda: self._cpuset(container) or self._is_plain_init(container), _WAIT_SECONDS
+            ):
+                name = f"{container.namespace}/{container.pod}/{container.name}"
+                log.warning("a container starts unpinned, since its CPUs are not known yet", extra={"container": name})
         return self._cpuset(container)
 
     def _cpuset(self, container: Container) -> str:

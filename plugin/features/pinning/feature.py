@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from core.text.cpulists import MAX_CPUS, cpus_among, format_cpus
-from plugin.evaluation.snapshot import Snapshot
+from plugin.evaluation.snapshot import DeviceKey, Snapshot
 from plugin.evaluation.verdict import Verdict
 from plugin.features.cpu_pools import pool_cpus
 from plugin.features.interface import Feature, FeatureContext
@@ -61,20 +61,23 @@ class PinningFeature:
             for key in pinned:
                 advice.withheld.setdefault(key, _NO_SOCKET)
         advice.warnings += self._failures
+        # Here and not in `reconcile`, whose calls wait while the runtime waits for an answer.
+        self._answer_runtime(snapshot, bool(pinned))
 
     def reconcile(self, snapshot: Snapshot, verdict: Verdict) -> float | None:
-        holders, socket = _holders(snapshot, verdict), self._socket()
+        holders, socket = _holders(snapshot, _offered_cpus(snapshot, verdict)), self._socket()
         pinned: dict[str, str] = {}
         expected, failures, now = {}, [], time.monotonic()
-        cpusets = self._cpusets(holders) if holders and socket else {}
-        self._answer_runtime(cpusets, snapshot)
-        if cpusets and socket:
+        if holders and socket:
+            with suppress(UnreadableError):
+                self._online = cpu_topology.online(FileTree(self._context.root))
             with runtime.connect(socket) as client:
-                for holder, cpuset in cpusets.items():
+                for holder, holdings in holders.items():
+                    cpuset = format_cpus(cpus_among(holding.share for holding in holdings) & self._online)
                     try:
                         containers = self._pin(client, holder, cpuset)
                     except RuntimeCallError as error:
-                        failures.append((holders[holder][0].resource, f"{_name(holder)} may not be pinned: {error}"))
+                        failures.append((holdings[0].resource, f"{_name(holder)} may not be pinned: {error}"))
                         continue
                     pinned |= dict.fromkeys(containers, cpuset)
                     if not containers:
@@ -87,16 +90,14 @@ class PinningFeature:
             return _EXPECTING_SECONDS
         return _STEADY_SECONDS if holders and "power" in self._context.allowed else None
 
-    def _cpusets(self, holders: dict[Holding, list[Holding]]) -> dict[Holding, str]:
-        with suppress(UnreadableError):
-            self._online = cpu_topology.online(FileTree(self._context.root))
-        cpus = {holder: cpus_among(each.share for each in holdings) for holder, holdings in holders.items()}
-        return {holder: format_cpus(own & self._online) for holder, own in cpus.items()}
-
-    def _answer_runtime(self, cpusets: dict[Holding, str], snapshot: Snapshot) -> None:
+    def _answer_runtime(self, snapshot: Snapshot, pins: bool) -> None:
         """Only while a pool pins, since the runtime waits for the answer about every container of the node."""
-        pins = cpusets or any(selector.pin for _, _, selector in pool_cpus(snapshot))
         if pins and "power" in self._context.allowed and self._nri_socket.parent.is_dir():
+            found = {(resource, str(cpu)): selector.pin for resource, cpu, selector in pool_cpus(snapshot)}
+            cpusets = {
+                holder: format_cpus(cpus_among(each.share for each in holdings))
+                for holder, holdings in _holders(snapshot, found).items()
+            }
             self._at_creation = self._at_creation or PinAtCreation(self._nri_socket)
             self._at_creation.follow(cpusets, snapshot.cluster.pods)
         elif self._at_creation:
@@ -117,18 +118,27 @@ class PinningFeature:
         return runtime.find_socket(self._folder) if "power" in self._context.allowed else None
 
 
-def _holders(snapshot: Snapshot, verdict: Verdict) -> dict[Holding, list[Holding]]:
-    """The CPUs, from all pools, of each container that has a pinned one. The verdict also knows the offline ones."""
+def _offered_cpus(snapshot: Snapshot, verdict: Verdict) -> dict[DeviceKey, bool]:
+    """Whether each that is held is to be pinned. The verdict also knows the offline ones."""
+    offers = (
+        ((each.resource, each.share), verdict.offers.get(each.resource, {}).get(each.share))
+        for each in snapshot.holdings
+    )
+    pinnings = ((key, offer.device.attributes.get("pinning")) for key, offer in offers if offer)
+    return {key: pinning == "enforced" for key, pinning in pinnings if pinning}
+
+
+def _holders(snapshot: Snapshot, cpus: dict[DeviceKey, bool]) -> dict[Holding, list[Holding]]:
+    """The CPUs, from all pools, of each container that has a pinned one."""
     holders, pinned = defaultdict(list), set()
     for holding in snapshot.holdings:
-        offer = verdict.offers.get(holding.resource, {}).get(holding.share)
-        if offer and (pinning := offer.device.attributes.get("pinning")):
+        if (pin := cpus.get((holding.resource, holding.share))) is not None:
             # Without a UID, an earlier pod of the same name that is still stopping would be pinned too.
             pod = snapshot.cluster.pods.get(holding.pod_key)
             uid = holding.uid or (pod.metadata.uid if pod else "")
             holder = Holding("", "", holding.namespace, holding.name, holding.container, uid)
             holders[holder].append(holding)
-            if pinning == "enforced":
+            if pin:
                 pinned.add(holder)
     return {holder: holdings for holder, holdings in holders.items() if holder in pinned}
 

@@ -27,6 +27,7 @@ class DesiredPower(Struct, frozen=True):
         node = _node_settings(power.spec, labels)
         named = {*node.reserved_profiles, *(entry.shared_profile for entry in node.schedule)}
         named |= {rule.profile for entry in node.schedule for rule in entry.pods}
+        named |= {rule.profile for source in (node.c_states, *(e.c_states for e in node.schedule)) for rule in source}
         lent = tuple(each for each in power.profiles.values() if each.name in named and each not in profiles)
         migrated = power.spec.resource_domain == POWER_MANAGER_DOMAIN
         return cls(profiles, devices, power.spec.reserved_cpus, migrated, node, lent)

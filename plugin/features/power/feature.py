@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 # The kernel tells nobody when another program writes these files.
 DRIFT_SECONDS = 5.0
 _VERSION = 1
+_REMOVED = "(being removed)"
 _MAX_ERRORS = 20
 _NO_OVERLAY = "the agent may not tune CPUs: install the `power` overlay"
 
@@ -50,6 +51,7 @@ class _Outcome(Struct, frozen=True):
     applied: dict[str, str]
     failures: list[tuple[str, str]] = []
     """Each with its profile, which is empty for a CPU that has only C-states."""
+    without_profile: str = ""
     uncore: list[str] = []
     uncore_errors: list[str] = []
 
@@ -85,8 +87,10 @@ class PowerFeature:
         self._work = planned, scheduled, snapshot.certain
 
         advice.cpu_profiles, failures = outcome.applied, [(name, text) for name, text in outcome.failures if name]
-        if desired.node != NodeSettings() or outcome.uncore_errors:
-            advice.power = _node_power([self._obstacle] if self._obstacle else planned.errors, scheduled, outcome)
+        obstacles = [self._obstacle] if self._obstacle and desired.node != NodeSettings() else []
+        if scheduled.entries and not snapshot.certain:
+            obstacles.append("schedule: it waits until the API server and the kubelet say who holds which CPU")
+        advice.power = _node_power(obstacles + planned.errors, scheduled, outcome)
         served = {profile.name: profile for profile in desired.profiles if profile.resource}
         for name, profile in served.items():
             advice.findings[profile.resource] = _findings(profile, planned.unfit.get(name, ""), len(self._online))
@@ -108,12 +112,16 @@ class PowerFeature:
         targets = planned.targets
         failed: dict[tuple[str, str], list[int]] = defaultdict(list)
         for cpu, failure in self._tuner.converge(targets, certain, planned.in_doubt).items():
-            failed[targets[cpu].profile if cpu in targets else "(being removed)", failure].append(cpu)
+            failed[targets[cpu].profile if cpu in targets else _REMOVED, failure].append(cpu)
         failures = [(name, f"CPUs {format_cpus(cpus)}: {failure}") for (name, failure), cpus in failed.items()]
         desired = self._desired
         # Unlike a CPU's, a die's settings do not depend on who holds what.
-        uncore = self._uncore.converge(desired.node.uncore) if desired.node.uncore or certain else ([], [])
-        outcome = _Outcome(self._tuner.applied, failures, *uncore)
+        uncore = (
+            self._uncore.converge(desired.node.uncore)
+            if desired.node.uncore or certain
+            else (self._uncore.unrestored, [])
+        )
+        outcome = _Outcome(self._tuner.applied, failures, self._tuner.without_profile, *uncore)
         if outcome != self._outcome or _scheduled_now(desired) != scheduled:
             self._outcome = outcome
             self._context.rescan()
@@ -162,10 +170,15 @@ def _scheduled_now(desired: DesiredPower) -> Scheduled:
 
 
 def _node_power(errors: list[str], scheduled: Scheduled, outcome: _Outcome) -> NodePower | None:
-    errors = [*errors, *(f"cStates: {text}" for name, text in outcome.failures if not name)]
+    errors = [*errors, *(text for name, text in outcome.failures if name in ("", _REMOVED))]
     errors += [f"uncore: {text}" for text in outcome.uncore_errors]
     entry = scheduled.entries[0].time if scheduled.entries else ""
-    power = NodePower(tuple(outcome.uncore), entry, tuple(map(printable, dict.fromkeys(errors)))[:_MAX_ERRORS])
+    power = NodePower(
+        tuple(outcome.uncore),
+        outcome.without_profile,
+        entry,
+        tuple(map(printable, dict.fromkeys(errors)))[:_MAX_ERRORS],
+    )
     return power if power != NodePower() else None
 
 

@@ -14,6 +14,7 @@ from plugin.features.power.settings import Abilities, UnfitError, idle_settings,
 from plugin.features.power.tuning import Target
 from plugin.model.holdings import CPU, Holding
 
+_ABSENT = "they are offline, or not there"
 _NO_CPUS = "no unreserved CPU is online and can be read"
 _NO_PROFILE = "there is none of that name: list it in powerProfiles, or create the PowerProfile"
 
@@ -81,8 +82,9 @@ class Planner:
         return targets
 
     def _shared(self) -> dict[int, Target]:
-        if scheduled := self._scheduled.shared_profile:
-            return self._named_in("schedule", scheduled, self._unreserved)
+        scheduled = self._scheduled.shared_profile
+        if scheduled and (targets := self._named_in("schedule", scheduled, self._unreserved)):
+            return targets
         names = [each.name for each in self._desired.profiles if each.spec.shared and each.name not in self._plan.unfit]
         self._plan.warnings += [(name, f"the older shared profile {names[0]} is applied instead") for name in names[1:]]
         return self._targets(names[0], self._unreserved)[0] if names else {}
@@ -91,6 +93,8 @@ class Planner:
         targets: dict[int, Target] = {}
         for name, listed in self._desired.node.reserved_profiles.items():
             cpus = parse_cpus(listed) & self._cpus.keys()
+            if absent := parse_cpus(listed) - cpus:
+                self._plan.errors.append(f"reservedProfiles: CPUs {format_cpus(absent)}: {_ABSENT}")
             if others := cpus - self._reserved:
                 self._plan.errors.append(f"reservedProfiles: CPUs {format_cpus(others)} are not in reservedCPUs")
             targets |= self._named_in("reservedProfiles", name, sorted(cpus & self._reserved))
@@ -110,7 +114,9 @@ class Planner:
                 except UnfitError as error:
                     refused[str(error)].append(cpu)
         if absent := by_number.keys() - self._cpus.keys():
-            refused["they are offline, or not there"] += absent
+            refused[_ABSENT] += absent
+        unknown = sorted({rule.profile for rule in rules if rule.profile} - self._specs.keys())
+        self._plan.errors += [f"cStates: profile {name}: {_NO_PROFILE}" for name in unknown]
         self._plan.errors += [f"cStates: CPUs {format_cpus(cpus)}: {why}" for why, cpus in refused.items()]
 
     def _rule_for(self, cpu: int, rules: Sequence[CStateRule], exclusive: Mapping[int, Target]) -> CStateRule | None:

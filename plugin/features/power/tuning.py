@@ -48,6 +48,11 @@ class Tuner:
         return bool(self._cpus)
 
     @property
+    def without_profile(self) -> str:
+        """The CPUs that have something to be put back, and are not among those `applied`."""
+        return format_cpus(cpu for cpu, tuned in self._cpus.items() if not tuned.profile)
+
+    @property
     def applied(self) -> dict[str, str]:
         """The CPUs that have each profile."""
         profiles = sorted({tuned.profile for tuned in self._cpus.values()} - {""})

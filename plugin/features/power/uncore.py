@@ -32,6 +32,10 @@ class UncoreTuner:
         """Whether any die has something to be put back."""
         return bool(self._log.entries)
 
+    @property
+    def unrestored(self) -> list[str]:
+        return [f"{die}: not restored yet" for die in sorted(self._log.entries)]
+
     def converge(self, rules: Sequence[UncoreRule]) -> tuple[list[str], list[str]]:
         """Gives dies their limits, and all others their earlier ones. Returns what is tuned, and what failed."""
         if not (rules or self.busy):
@@ -42,7 +46,7 @@ class UncoreTuner:
                 found[0]: (int(found[1]), int(found[2])) for found in map(_DIE.fullmatch, host.list(_FOLDER)) if found
             }
         except UnreadableError as error:
-            return [], [str(error)]
+            return self.unrestored, [str(error)]
         if obstacle := self._log.obstacle or ("" if dies else _NO_DRIVER):
             return [], [obstacle]
         errors = [f"there is no {_name(rule)}" for rule in rules if not any(_covers(rule, at) for at in dies.values())]

@@ -14,7 +14,7 @@ from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import Verdict
 from plugin.features.interface import Feature, FeatureContext
 from plugin.features.usage.gpu_readings import READINGS, readings
-from plugin.features.usage.ledger import VERSION, Account, Hold, Ledger
+from plugin.features.usage.ledger import VERSION, Hold, Ledger
 from plugin.host.clock import uptime
 from plugin.host.filetree import FileTree
 from plugin.host.state_file import StateFile
@@ -57,7 +57,7 @@ class UsageFeature:
             if device.sysfs
         ]
         before = {hold.key: hold for hold in self._ledger.holds}
-        holds = list(_holds(snapshot, before))
+        holds = list(_holds(snapshot, self._ledger))
         going_on = {(hold.key, hold.since) for hold in holds}
         ended = [hold for hold in before.values() if (hold.key, hold.since) not in going_on]
         _log("released", ended)
@@ -76,9 +76,11 @@ class UsageFeature:
     def collect(self) -> Iterator[Metric]:
         """Nothing until the node's name is known, since a counter under another name would be counted twice."""
         node, ledger = self._node, self._ledger
-        held = CounterMetricFamily("devwarden_device_seconds", "Time for which a device was held.", labels=LABELS)
+        held = CounterMetricFamily(
+            "devwarden_device_seconds", "Time for which a device was held.", labels=(*LABELS, "epoch")
+        )
         for account, seconds in ledger.seconds(uptime()).items() if node else ():
-            held.add_metric((node, account.pool, printable(account.device), account.namespace), seconds)
+            held.add_metric((node, account.pool, printable(account.device), account.namespace, account.epoch), seconds)
         yield held
         if node and self._gpus:
             yield from self._gpu_metrics(node, ledger)
@@ -100,8 +102,9 @@ class UsageFeature:
         return families.values()
 
 
-def _holds(snapshot: Snapshot, before: dict[tuple[str, ...], Hold]) -> Iterator[Hold]:
+def _holds(snapshot: Snapshot, ledger: Ledger) -> Iterator[Hold]:
     """Those of pools' devices, and those that go on although their pool has been deleted."""
+    before = {hold.key: hold for hold in ledger.holds}
     pools = {name: pool for pool in snapshot.pools for name in (pool.resource, *pool.spec.aliases)}
     for holding in snapshot.holdings:
         known = before.get((holding.resource, holding.share, holding.namespace, holding.name, holding.container))
@@ -110,9 +113,13 @@ def _holds(snapshot: Snapshot, before: dict[tuple[str, ...], Hold]) -> Iterator[
             yield replace(known, uid=holding.uid or known.uid)
         elif pool := pools.get(holding.resource):
             id_, findings = holding.share.partition("#")[0], snapshot.findings.get(pool.resource)
-            shares = next((each.shares for each in (findings.devices if findings else ()) if each.id == id_), 1)
+            by_id = {each.id: each.shares for each in (findings.devices if findings else ())}
+            # A share that is held under an earlier id, or whose device is away, is like the pool's others.
+            shares = by_id.get(id_) or max(by_id.values(), default=1)
             names = holding.resource, holding.share, holding.name, holding.container, holding.uid
-            yield Hold(Account(pool.name, id_, holding.namespace), *names, 1 / shares, snapshot.uptime)
+            yield Hold(
+                ledger.account(pool.name, id_, holding.namespace, snapshot.uptime), *names, 1 / shares, snapshot.uptime
+            )
 
 
 def _log(event: str, holds: Sequence[Hold]) -> None:

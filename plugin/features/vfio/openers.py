@@ -4,6 +4,7 @@ The agent's pod sees no process of the host, since the right to list their files
 It goes by what drivers tell in /sys. Where the host's /proc is in sight, as for `check`, that is searched as well.
 """
 
+import errno
 import os
 import posixpath
 import re
@@ -13,8 +14,9 @@ from functools import cached_property
 from typing import TypeVar
 
 from core.text.escaping import printable
-from plugin.host import blocking
+from plugin.host import blocking, pci_bus
 from plugin.host.filetree import FileTree
+from plugin.host.hardware import Host
 from plugin.model.errors import UnreadableError
 
 Result = TypeVar("Result")
@@ -73,6 +75,20 @@ class Openers:
             return blocking.call(f"{proc}/*/fd", lambda: _search(proc), _SEARCH_SECONDS)
         except OSError as error:
             raise UnreadableError(f"/proc cannot be searched: {error.strerror or error}") from error
+
+
+def group_use(host: Host, folder: str) -> str:
+    """A VFIO group can be open only once, and sysfs does not tell whether it is."""
+    group = host.link(f"{folder}/iommu_group")
+    if not (group and host.resolve(path := pci_bus.group_path(host, group))):
+        return ""
+    try:
+        os.close(os.open(host.real(path), os.O_RDONLY | os.O_NONBLOCK))
+    except OSError as error:
+        if error.errno == errno.EBUSY:
+            return f"a program on the node has {path} open"
+        return f"{path} cannot be opened to see whether it is in use: {error.strerror}"
+    return ""
 
 
 def _search(proc: str) -> dict[str, list[str]]:

@@ -19,11 +19,13 @@ from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import Verdict
 from plugin.features.interface import FeatureContext
 from plugin.features.vfio import changes
-from plugin.features.vfio.originals import Original, Originals, subject
+from plugin.features.vfio.openers import group_use
+from plugin.features.vfio.originals import Binding, Original, Originals, subject
 from plugin.features.vfio.plan import Plan, action, may_select, offered_behind, plans
 from plugin.features.vfio.steps import Step
 from plugin.features.vfio.usage import Usage
 from plugin.host.hardware import Host
+from plugin.host.pci_bus import Function
 from plugin.model.advice import Advice
 from plugin.model.devices import Device
 from plugin.model.errors import UnreadableError
@@ -120,11 +122,23 @@ class Preparer:
         for key, original in unwanted.items():
             with suppress(UnreadableError):
                 if not self._delay(key) and changes.is_there(original, host) and not usage.covers(key, host):
+                    if self._is_open_on_the_node(original, host):
+                        continue
                     self._busy = frozenset([key])
                     self._take(Step(changes.undo, original, self._context.root))
                     return
         if plan := next((plan for plan in found if plan.changes and not (plan.refusals or plan.doubt)), None):
             self._prepare(plan)
+
+    def _is_open_on_the_node(self, original: Original, host: Host) -> bool:
+        """Unbinding asks a VM to give the device up. Only the privileged agent of `create` can look."""
+        if not (isinstance(original, Binding) and "create" in self._context.allowed):
+            return False
+        key = subject(original)
+        if reason := group_use(host, Function(host, key).sysfs):
+            self._postponed = self._postponed | {key: (time.monotonic() + RETRY_SECONDS, reason)}
+            self._context.rescan()
+        return bool(reason)
 
     def _plans(self, snapshot: Snapshot, findings: Mapping[str, Findings], usage: Usage) -> Iterator[tuple[str, Plan]]:
         # Not the snapshot's host, which would watch every folder that the hazards are looked for in.

@@ -13,12 +13,13 @@ from plugin.model.offers import Offer
 from tests.builders import device_pool
 
 CPUS, CARD, THEIRS = "devwarden.io/cpus", "devwarden.io/card", "example.com/nic"
+CARDS = SimpleNamespace(resource=CARD, spec=device_pool("card").spec)
 PLACES = {CPUS: {"0": 0, "1": 0, "2": 1, "3": 1, "4": 1}, CARD: {"a": 0, "b": 1}}
 
 
 def narrowed(resource, demand, held=(), aligned=True, late=False, records=None):
     pool = device_pool("cpus", groups=[{"cpus": {"isolated": True, "singleNumaNode": aligned}}])
-    snapshot = Mock(pools=[SimpleNamespace(resource=CPUS, spec=pool.spec)], allocatable={THEIRS: {"x": 1}})
+    snapshot = Mock(pools=[SimpleNamespace(resource=CPUS, spec=pool.spec), CARDS], allocatable={THEIRS: {"x": 1}})
     devices = {name: {key: Device(key, numa_node=node) for key, node in own.items()} for name, own in PLACES.items()}
     verdict = Mock(
         offers={name: {key: Offer(each, True) for key, each in own.items()} for name, own in devices.items()}
@@ -40,6 +41,7 @@ def narrowed(resource, demand, held=(), aligned=True, late=False, records=None):
         ({CPUS: 2, CARD: 1}, [("old", CARD, "a")], "234"),
         ({CPUS: 2, CARD: 1}, [("new", CARD, "b")], "234"),
         ({CPUS: 2, THEIRS: 1}, [], "234"),
+        ({CPUS: 2, CARD: 1, THEIRS: 1}, [("new", THEIRS, "x"), ("old", CARD, "b")], "01"),
         ({CPUS: 3, CARD: 1}, [("old", CARD, "b")], "01234"),
     ],
 )

@@ -51,9 +51,10 @@ def make(record: Record, root: str) -> Record:
     return record
 
 
-def undo(record: Record, root: str) -> None:
+def undo(record: Record, root: str, unused: list[str]) -> None:
+    """`unused` are the folders that were found free. Devices that have appeared since are someone else's."""
     host = Host(root)
-    present = folders(record, host)
+    present = unused if folders(record, host) == unused else []
     if isinstance(record, VirtualFunctions):
         if present:
             changes.write(host, f"{DEVICES}/{record.card}/sriov_numvfs", "0")

@@ -155,7 +155,7 @@ class Creator:
         self._records.add(changes.make(record, self._context.root))
 
     def _remove(self, record: Record) -> None:
-        changes.undo(record, self._context.root)
+        changes.undo(record, self._context.root, self._running[record.card])
         self._records.forget(record)
         log.info("removed %s", record)
 

@@ -24,6 +24,8 @@ from plugin.host.vgpus import Room, Survey
 
 # A vGPU's UUID follows from this, and so it must never change.
 _UUIDS = uuid.uuid5(uuid.NAMESPACE_DNS, GROUP)
+# Displays and accelerators. On another node, a GPU's address may be a network card's.
+_GPU_CLASSES = ("03", "12")
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,8 @@ def _wishes(pools: Sequence[Pool], survey: Survey, host: Host) -> Iterator[tuple
                 parents |= {each.parent for each in mdev.selected(selector, survey.rooms, host)}
                 cards = {vgpus.card_of(host, parent).address for parent in parents}
                 # Such a card tells its types only once it has virtual functions.
-                if selector.parent and sriov.capacity(named := Function(host, full_address(selector.parent))):
+                named = Function(host, full_address(selector.parent)) if selector.parent else None
+                if named and named.class_id.startswith(_GPU_CLASSES) and sriov.capacity(named):
                     cards.add(named.address)
                 yield from ((card, _Wish(pool, group, selector)) for card in sorted(cards))
 
@@ -131,7 +134,7 @@ def _plan_functions(
     if wanted > (most := sriov.capacity(card)):
         plan.warn(f"{card.address} can have only {counted(most, 'virtual function')}, and not {wanted}")
         wanted = most
-    if own and own.asked == wanted:
+    if own and own.asked == wanted and (driverless or not own.driverless):
         if own.made < wanted:
             plan.warn(f"the driver of {card.address} made only {own.made} of {wanted} virtual functions")
         return [own]

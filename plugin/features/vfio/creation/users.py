@@ -1,7 +1,5 @@
 """Who would lose a device if it were removed."""
 
-import errno
-import os
 import posixpath
 from collections.abc import Iterator
 
@@ -10,8 +8,7 @@ from plugin.evaluation.snapshot import Snapshot
 from plugin.features.vfio.creation.plan import Removal
 from plugin.features.vfio.creation.records import Vgpu
 from plugin.features.vfio.hazards import hazards, within
-from plugin.features.vfio.openers import Openers
-from plugin.host import pci_bus
+from plugin.features.vfio.openers import Openers, group_use
 from plugin.host.hardware import Host
 from plugin.model.errors import UnreadableError
 
@@ -44,19 +41,7 @@ def _host_uses(removal: Removal, host: Host) -> Iterator[str]:
         if not isinstance(removal.record, Vgpu):
             found = hazards(host, folder) or filter(None, [openers.hazard(folder)])
             yield from (f"{name}: {hazard}" for hazard in found)
-        if reason := _group_use(host, folder):
+        if host.list(f"{folder}/uio"):
+            yield f"{name}: nothing tells whether a program uses it through UIO: unbind it from that driver"
+        if reason := group_use(host, folder):
             yield f"{name}: {reason}"
-
-
-def _group_use(host: Host, folder: str) -> str:
-    """A VFIO group can be open only once, and sysfs does not tell whether it is."""
-    group = host.link(f"{folder}/iommu_group")
-    if not (group and host.resolve(path := pci_bus.group_path(host, group))):
-        return ""
-    try:
-        os.close(os.open(host.real(path), os.O_RDONLY | os.O_NONBLOCK))
-    except OSError as error:
-        if error.errno == errno.EBUSY:
-            return f"a program on the node has {path} open"
-        return f"{path} cannot be opened to see whether it is in use: {error.strerror}"
-    return ""

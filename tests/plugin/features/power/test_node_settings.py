@@ -42,6 +42,7 @@ def test_the_narrowest_uncore_rule_wins_and_a_new_agent_restores_each_die(node):
     node.feature = power.create(node.context())
     node.settle(api=False, certain=False)
     assert uncores(node) == [(1200, 1400), (2400, 2400), (900, 900)]
+    assert "not restored yet" in node.settle(on=False, certain=False).power.uncore[0]
     assert node.settle(on=False).power is None
     assert uncores(node) == [(800, 2400), (800, 2400), (1000, 2400)]
 
@@ -63,8 +64,9 @@ def test_each_cpu_follows_one_c_state_rule_and_is_restored(node):
     ]
     advice = node.settle(*HELD, reservedCPUs="0", nodeSettings=[{"cStates": rules}])
     assert disabled(node) == ["cpu0 C6", "cpu1 C1", "cpu2 C1E", "cpu3 C6"]
-    assert (node.tuned(), advice.cpu_profiles, advice.power) == ({2: FAST}, {"performance": "2"}, None)
-    node.settle()
+    assert (node.tuned(), advice.cpu_profiles, advice.power.other_cpus) == ({2: FAST}, {"performance": "2"}, "0-1,3")
+    assert node.settle(on=False, certain=False).power.other_cpus == "0-1,3", "nothing is restored yet"
+    assert node.settle().power is None
     assert (disabled(node), node.tuned()) == ([], {})
 
 
@@ -73,6 +75,8 @@ def test_each_cpu_follows_one_c_state_rule_and_is_restored(node):
     [
         ({"cStates": [{"cpus": "1", "states": {"C7": False}}]}, "cStates: CPUs 1: there is no C-state C7"),
         ({"cStates": [{"cpus": "9", "states": {"C6": False}}]}, "cStates: CPUs 9: they are offline, or not there"),
+        ({"cStates": [{"profile": "fastest", "states": {}}]}, "cStates: profile fastest: there is none of that"),
+        ({"reservedProfiles": {"performance": "9"}}, "reservedProfiles: CPUs 9: they are offline"),
         ({"reservedProfiles": {"performance": "1"}}, "reservedProfiles: CPUs 1 are not in reservedCPUs"),
         ({"schedule": [{"time": "1:00", "sharedProfile": "nite"}]}, "schedule: profile nite: there is none of that"),
     ],
@@ -81,6 +85,11 @@ def test_what_a_node_cannot_follow_is_in_its_report(node, settings, error):
     [said] = node.settle(nodeSettings=[settings]).power.errors
     assert said.startswith(error)
     assert (disabled(node), node.tuned()) == ([], {})
+
+
+def test_an_entry_that_cannot_be_followed_leaves_the_shared_profile(node):
+    node.settle(profiles=[IDLE], nodeSettings=[{"schedule": [{"time": "1:00", "sharedProfile": "nite"}]}])
+    assert node.tuned() == dict.fromkeys(range(4), SLOW)
 
 
 def test_a_node_takes_each_setting_from_the_first_entry_that_selects_it(node):
@@ -121,7 +130,8 @@ def test_a_schedule_asks_for_a_scan_at_its_time_and_holds_through_a_restart_with
     # Past midnight, and past the change to daylight saving time.
     set_clock("2027-03-14T09:59")
     node.feature = power.create(node.context())
-    assert node.settle(*HELD, api=False, certain=False).power.schedule_entry == "23:30"
+    report = node.settle(*HELD, api=False, certain=False).power
+    assert (report.schedule_entry, report.errors[0].startswith("schedule: it waits")) == ("23:30", True)
     assert node.tuned() == settle() == dict.fromkeys(range(4), SLOW)
     set_clock("2027-03-14T10:00")
     assert settle() == dict.fromkeys(range(4), FAST)

@@ -69,6 +69,32 @@ def test_each_namespace_is_counted_for_its_part_of_the_device_also_while_the_age
     assert node.seconds(5) == {}
 
 
+def test_a_share_that_several_containers_hold_through_one_claim_is_counted_once(node):
+    first, second = holder(), Holding("devwarden.io/gpu", ID, "team-a", "other", "main", "other")
+    node.at(100, first)
+    node.at(110, first, second)
+    assert node.seconds(120) == {"team-a": 10}
+    node.at(130, second)
+    node.at(150)
+    assert node.seconds(200) == {"team-a": 25}
+
+
+def test_a_share_under_an_earlier_id_is_a_part_of_a_device_too(node):
+    node.at(0, holder(share="0123abcd"))
+    assert node.seconds(100) == {"team-a": 50}
+
+
+def test_a_count_that_starts_again_is_another_series(node):
+    def epoch_of_a_job(start):
+        node.at(start - 1)
+        node.at(start, holder())
+        node.at(start + 10)
+        [sample] = node.samples("devwarden_device_seconds")
+        return sample.labels["epoch"]
+
+    assert epoch_of_a_job(100) == epoch_of_a_job(200) != epoch_of_a_job(2 * KEPT_SECONDS)
+
+
 def test_each_grant_and_release_is_logged_once(node, caplog):
     caplog.set_level(logging.INFO)
     node.at(1, holder(uid=""))

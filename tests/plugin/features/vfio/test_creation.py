@@ -304,9 +304,51 @@ def test_a_refusal_is_explained_and_leaves_nothing_behind(node):
 
 def test_a_card_that_is_named_gets_virtual_functions_for_its_vgpus(node):
     node.settle(vgpus(2, parent=NIC.address))
+    assert node.writes == [], "a network card has no vGPUs"
+    node.drivers.plug(gpu := replace(NIC, address="0000:05:00.0", class_id="030200"))
+    node.settle(vgpus(2, parent=gpu.address))
     assert len(node.drivers.functions) == 7
     node.settle()
     assert node.drivers.functions == {}
+
+
+def test_a_deleted_pools_functions_stay_bound_while_a_program_on_the_node_has_them_open(node, monkeypatch):
+    def busy(path, *args, opened=os.open, **options):
+        if "/dev/vfio/" in str(path):
+            raise OSError(errno.EBUSY, "Device or resource busy")
+        return opened(path, *args, **options)
+
+    node.settle(functions(2, prepare=True))
+    node.writes.clear()
+    monkeypatch.setattr(os, "open", busy)
+    node.settle()
+    assert node.writes == []
+
+
+def test_functions_that_a_script_makes_just_after_a_look_are_not_removed_with_an_empty_record(node):
+    node.crash_at = 2
+    with pytest.raises(Crash):
+        node.settle(functions(4))
+    node.start()
+    snapshot = node.look([functions(4)])
+    node.drivers.write_functions(NIC.address, 4)
+    node.feature.reconcile(snapshot, node.verdict)
+    node.settle()
+    assert len(node.drivers.functions) == 4
+
+
+def test_a_function_on_a_uio_driver_is_kept(node):
+    node.settle(functions(2))
+    (node.tree.root / node.drivers.functions[VFS[0]].sysfs[1:] / "uio/uio0").mkdir(parents=True)
+    node.settle(functions(0))
+    assert (len(node.drivers.functions), "through UIO" in node.warnings[0]) == (2, True)
+
+
+def test_without_prepare_the_functions_are_made_again_for_the_hosts_driver(node):
+    node.settle(functions(2, prepare=True))
+    node.settle(functions(2))
+    assert [bool(each.driver) for each in node.drivers.functions.values()] == [True, True]
+    assert node.drivers.read(NIC.address, "sriov_drivers_autoprobe") == "1"
 
 
 def test_a_hung_driver_holds_up_no_other_card(node, monkeypatch):
