@@ -118,7 +118,8 @@ def test_narrowing_lists_the_holders_outside_and_their_workloads_can_still_be_ch
 
 def test_a_claim_that_is_now_outside_takes_no_new_pod_and_lets_its_pods_go(install):
     def reserve(*pods):
-        reserved = [{"resource": "pods", "name": pod, "uid": pod} for pod in pods]
+        # The cluster would drop the entry of a pod that does not exist.
+        reserved = [{"apiGroup": "example.com", "resource": "tasks", "name": pod, "uid": pod} for pod in pods]
         result = {"request": "one", "driver": "devwarden.io", "pool": f"node-a/{resource}", "device": "card"}
         status = {"allocation": {"devices": {"results": [result]}}, "reservedFor": reserved}
         install.patch("ResourceClaim", "kept/status", {"status": status}, "team-b")
