@@ -103,6 +103,8 @@ class VgpuCard(Spec, frozen=True):
         yield Link(f"{folder}/mdev_type", self._type_folder(parent))
         yield Link(f"{self._type_folder(parent)}/devices/{name}", folder)
         yield from group_links(group, folder)
+        # Linux 6.1 names it so, although its file is /dev/vfio/<group>.
+        yield Text(f"/sys/kernel/iommu_groups/{group}/name", "vfio-noiommu")
         if not broken:
             yield group_file(group)
         yield Link(f"/sys/bus/mdev/devices/{name}", folder)

@@ -123,9 +123,11 @@ def vfio_files(host: Host, group: str, behind: str, folders: Iterable[str]) -> t
 
 
 def is_unprotected(host: Host, group: str) -> bool:
-    """Whether VFIO made the group up in its no-IOMMU mode, as on a node that is itself a VM."""
-    named = host.read(f"/sys/kernel/iommu_groups/{group}/name", constant=True) == "vfio-noiommu"
-    return named or any(host.resolve(f"{folder}/noiommu-{group}") for folder in ("/sys/class/vfio", "/dev/vfio"))
+    """Whether VFIO made the group up in its no-IOMMU mode, as on a node that is itself a VM.
+
+    The group's `name` does not tell: a mediated device's is `vfio-noiommu` too.
+    """
+    return any(host.resolve(f"{folder}/noiommu-{group}") for folder in ("/sys/class/vfio", "/dev/vfio"))
 
 
 def group_path(host: Host, group: str) -> str:
