@@ -146,8 +146,11 @@ def test_whole_cores_come_from_one_numa_node(install, name):
     install.create(workloads.pod(name, limits))
     [pod] = wait_for("the pod to be bound", lambda: install.bound(name), 30)
     assert sorted(map(int, install.allocated(pod))) == [4, 6, 12, 14]
-    with pytest.raises(ApiError, match="singleNumaNode, which DRA can keep only for one container and one pool"):
-        install.create(workloads.pod("both", limits | {"devwarden.io/gpu": 1}))
+    both = workloads.pod("both", limits | {"devwarden.io/gpu": 1})
+    assert len(install.create(both, dry_run=True)["spec"]["resourceClaims"]) == 1
+    both["spec"]["containers"].append(both["spec"]["containers"][0] | {"name": "second"})
+    with pytest.raises(ApiError, match="singleNumaNode, which DRA can keep only for one container"):
+        install.create(both)
 
 
 def test_a_class_and_a_template_come_back_and_go_with_the_api(install, name):

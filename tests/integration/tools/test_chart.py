@@ -126,7 +126,7 @@ def test_values_reach_their_places():
     assert objects["PowerProfile", "plain"]["spec"] == {}
     folders = {volume["hostPath"]["path"] for volume in pod_of(objects, "DaemonSet", "plugin")["volumes"]}
     kubelet = {"/data/kubelet/pod-resources", "/data/kubelet/plugins_registry"}
-    assert folders == {"/dev", "/sys", "/p", *kubelet, "/s", "/run/crio", "/var/run/cdi"}
+    assert folders == {"/dev", "/sys", "/p", *kubelet, "/s", "/run/crio", "/var/run/cdi", "/var/run/nri"}
     [controller] = pod_of(objects, "Deployment", "controller")["containers"]
     assert (controller["args"], controller["resources"]["limits"]) == (["controller", "--dry-run"], {"memory": "2Gi"})
     webhook = pod_of(objects, "Deployment", "webhook")
