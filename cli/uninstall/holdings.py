@@ -32,6 +32,10 @@ def _changes(report: NodeDevices, catalog: Catalog) -> Iterator[tuple[str, bool]
     for subject, used in sorted(report.status.prepared.items()):
         yield f"the {'owner' if subject.startswith('/') else 'driver'} of {subject}", used
     yield from sorted(report.status.created.items())
+    if power := report.status.power:
+        yield from ((f"the uncore {die}", False) for die in power.uncore)
+        if power.other_cpus:
+            yield f"the C-states of CPUs {power.other_cpus}", False
     profiles = catalog.power.profiles if catalog.power else {}
     for name, cpus in sorted(report.status.cpu_profiles.items()):
         offered = report.resource(profiles[name].resource) if name in profiles else None

@@ -84,7 +84,9 @@ class Removal:
     def remove_pools(self) -> None:
         """The PowerConfig stays for now: without it the agents would also reset the CPUs of running pods."""
         delete_all(self._api, DEVICE_POOLS)
-        for profile in self._catalog.power.profiles.values() if self._catalog.power else ():
+        if (power := self._catalog.power) and power.spec.node_settings:
+            self._api.patch(POWER_CONFIGS, power.name, {"spec": {"nodeSettings": None}})
+        for profile in power.profiles.values() if power else ():
             if profile.spec.shared:
                 self._api.delete(POWER_PROFILES, profile.source)
         claims.remove_classes(self._api)

@@ -7,6 +7,7 @@ import pytest
 
 from certs.bundle import CONFIGURATION, MUTATING
 from core.names import NAMESPACE, SCHEDULER
+from fakedev.uncores import Uncore
 from lab.testing import cpus, workloads
 from lab.testing.client import is_running
 from lab.testing.cpus import ISOLATED, PERFORMANCE, with_profile
@@ -128,10 +129,12 @@ def test_helm_installs_with_pools_upgrades_the_crds_and_uninstalls(site, helm_pr
         "components": {"fakeRoot": True, "power": True, "clientCertificate": True},
         "extenderClientCA": (site.cluster.state / "ca.crt").read_text(),
         "pools": {name: cpus.pool(name)["spec"], "dropped": {"groups": [{"paths": [{"path": "/dev/none"}]}]}},
-        "powerConfig": cpus.power_config(resource)["spec"],
+        "powerConfig": cpus.power_config(resource, nodeSettings=[{"uncore": [{"min": 900, "max": 900}]}])["spec"],
         "powerProfiles": {"quiet": QUIET},
     }
     cpus.generate(site, NODE)
+    uncore = site.root(NODE) / Uncore().sysfs[1:] / "max_freq_khz"
+    site.tree(NODE).plug(Uncore())
     helm.deploy(site.cluster, helm_program, values)
     site.wait_until_up(60)
     site.wait_for_pool(name, free=1)
@@ -148,7 +151,9 @@ def test_helm_installs_with_pools_upgrades_the_crds_and_uninstalls(site, helm_pr
     [pool] = site.items("DevicePool")
     assert (pool["metadata"]["uid"], pool["spec"]["placement"]) == (uid, "Pack")
 
+    wait_for_value("the uncore", uncore.read_text, "900000\n")
     check_removal(site, resource, remove)
+    assert uncore.read_text() == "2400000\n"
     wait_for_value(
         "what is left",
         lambda: {each.partition(".")[0] for each in leftovers(site.cluster)},

@@ -27,6 +27,7 @@ def test_a_pod_is_listed_once_for_each_device():
         ({"prepared": {"0000:01:00.0": True}}, "the driver of 0000:01:00.0", True),
         ({"prepared": {"/dev/bus/usb/001/002": False}}, "the owner of /dev/bus/usb/001/002", False),
         ({"cpuProfiles": {"quiet": "1-2"}}, "the power profile quiet of CPUs 1-2", False),
+        ({"power": {"otherCpus": "4"}}, "the C-states of CPUs 4", False),
         *(
             (
                 {"cpuProfiles": {"performance": "3"}, "resources": [{"resource": PERFORMANCE, "used": used}]},

@@ -1,6 +1,7 @@
 {{/* The agents must restore the nodes while they still run. */ -}}
 {{- define "devwarden.uninstall.clusterRules" }}
 - {apiGroups: [devwarden.io], resources: [devicepools, nodedevices, powerconfigs, powerprofiles], verbs: [list, delete]}
+- {apiGroups: [devwarden.io], resources: [powerconfigs], verbs: [patch]}
 - {apiGroups: [""], resources: [nodes], verbs: [list]}
 - {apiGroups: [""], resources: [pods], verbs: [list, patch, delete]}
 - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list]}
@@ -8,6 +9,10 @@
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [devwarden]
+  verbs: [delete]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingadmissionpolicybindings]
+  resourceNames: [devwarden-scheduler]
   verbs: [delete]
 {{- end -}}
 
