@@ -110,7 +110,7 @@ class Truth:
         if self._has(serial, "failing probe"):
             return "Unhealthy"
         others = (self._given.get(pod) for pod, held in holdings.items() if held != serial)
-        return "Unhealthy" if place in others else "Healthy"
+        return "Unhealthy" if place.tty and place in others else "Healthy"
 
     def _sums(self, pool: Pool) -> dict[str, int]:
         sums = dict.fromkeys(("devices", "total", "healthy", "used", "free"), 0)

@@ -160,9 +160,16 @@ class Agent:
         reasons, unread = dict.fromkeys(verdict.reports, held.error), held.error if self._cluster else ""
         for api, front_end in self._front_ends.items():
             listings = {pool.resource: self._listing(pool, verdict) for pool in served if pool.spec.api == api}
-            front_end.serve(listings, held.allocatable)
+            kept = self._kept_for_restarts(served, held) if api == "DevicePlugin" else {}
+            front_end.serve(listings | kept, held.allocatable)
             reasons |= {resource: front_end.reason(resource) or unread for resource in listings}
         return reasons
+
+    def _kept_for_restarts(self, pools: Sequence[Pool], held: AllocationState) -> dict[str, Listing]:
+        """An empty list for each pool that has changed to DRA, while the kubelet still asks before a holder's start."""
+        gate, unclaimed = self._repairs.gate, {holding.resource for holding in held.holdings if not holding.claim}
+        changed = (pool.resource for pool in pools if pool.spec.uses_dra and pool.resource in unclaimed)
+        return {resource: Listing({}) for resource in changed if gate and gate.guards(resource)}
 
     def _listing(self, pool: Pool, verdict: Verdict) -> Listing:
         return Listing(verdict.offers[pool.resource], pool.spec.placement, partial(self._shortlist, pool.resource))

@@ -210,6 +210,26 @@ def test_a_pool_changes_api_and_back_under_its_holders_and_gives_the_same_throug
     assert_undisturbed(site, [third])
 
 
+@pytest.mark.extended
+def test_a_sticks_holder_can_restart_after_its_pool_has_changed_to_dra(site, name, resource):
+    def restarted():
+        [container] = site.get("Pod", "first")["status"]["containerStatuses"]
+        return container["restartCount"] == 1 and container["started"]
+
+    site.tree(NODE).plug(UsbDevice("3-1", "10c4", "ea77", "KEPT", tty="ttyUSB7"))
+    site.create(pool(name, {"usb": [{"vendor": "10c4", "product": "ea77", "expose": ["tty"]}], "count": 2}))
+    site.wait_for_pool(name, free=2)
+    site.wait_for_webhook(resource)
+    run(site, pod("first", {resource: 1}))
+    site.patch("DevicePool", name, {"spec": {"api": "DRA"}})
+    dra.wait_for_shares(site, NODE, name, 1)
+    wait_for_value("the Node's count", lambda: site.get("Node", NODE)["status"]["capacity"].get(resource, "0"), "0")
+    site.cluster.nodes[NODE].kill_container("first")
+    wait_for("the restart", restarted)
+    site.delete("Pod", "first")
+    dra.wait_for_shares(site, NODE, name, 2)
+
+
 @pytest.fixture(params=["node-a", NODE])
 def controller_node(site, request):
     """In a cluster of one node, the controller reboots too."""
