@@ -19,6 +19,7 @@ PROBE_FILE = "authorized"
 # The faults that keep a part from the API server.
 OUTAGES = ("restart the API server", "restart etcd", "expire the watches", "cut a node off")
 SWITCH = "switch the API"
+REBOOT = "reboot a node"
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from itertools import groupby, pairwise
 from math import inf
 
 from lab.chaos import rejections
-from lab.chaos.cast import CPUS, GRACE_SECONDS, GUARDED, NODES, OUTAGES, POOL_OF, POOLS
-from lab.chaos.history import NO_LEADER, Eviction, Glance, Grant, History, Place
+from lab.chaos.cast import CPUS, GRACE_SECONDS, GUARDED, NODES, OUTAGES, POOL_OF, POOLS, REBOOT, SWITCH, SWITCHING
+from lab.chaos.history import NO_LEADER, Binding, Eviction, Glance, Grant, History, Place
 from lab.chaos.truth import Truth
 
 INVENTORY_SECONDS = 10
@@ -155,17 +155,35 @@ def _false_evictions(history: History) -> Iterator[Violation]:
             yield Violation("false eviction", eviction.by, f"{name} held no device")
         elif eviction.running and grant.serial in GUARDED.serials:
             yield Violation("broken budget", eviction.by, f"{name} was removed, which its budget never allows")
-        elif not (_was_lost(history, grant, eviction) or _was_never_prepared(history, eviction)):
+        elif not (_was_lost(history, grant, eviction) or _could_not_be_prepared(history, grant, eviction)):
             where = f"{history.place_of(eviction.uid, eviction.by).tty or 'its place'} on {grant.place.node}"
             yield Violation("false eviction", eviction.by, f"{name} had not lost {grant.serial} at {where}")
 
 
-def _was_never_prepared(history: History, eviction: Eviction) -> bool:
-    """A pod with a claim is not rejected when its stick cannot be handed over. It waits, and is evicted in the end."""
-    binding = history.bindings.get(eviction.uid)
-    if not binding or binding.api != "DRA" or eviction.uid in history.starts:
+def _could_not_be_prepared(history: History, grant: Grant, eviction: Eviction) -> bool:
+    """A pod with a claim is not rejected when its stick cannot be handed over. It waits, and is evicted in the end.
+
+    One that has run needs its claim prepared again after a reboot, which a pool that has left DRA no longer does.
+    """
+    binding, starts = history.bindings.get(eviction.uid), history.starts.get(eviction.uid)
+    if not binding or binding.api != "DRA":
         return False
-    return eviction.by - binding.at >= _UNPREPARED_SECONDS
+    if not starts:
+        return eviction.by - binding.at >= _UNPREPARED_SECONDS
+    return _left_dra(history, binding, eviction.by) and any(
+        starts[-1].at < each.end and eviction.by - each.start >= _UNPREPARED_SECONDS
+        for each in history.injections
+        if (each.fault, each.node) == (REBOOT, grant.place.node)
+    )
+
+
+def _left_dra(history: History, binding: Binding, by: float) -> bool:
+    """Whether a pod's pool was changed to the device plugin API between its binding and this time."""
+    pools = [pool.name for pool in SWITCHING if pool.resource == binding.resource]
+    changes = [(each.start, each.end) for each in history.injections if each.fault == SWITCH and pools]
+    ended = (each.end for each in history.troubles if each.kind == "switch" and each.subject in pools)
+    changes += [(end, end) for end in ended if end is not None]
+    return any(start < by and binding.at < end + _SLACK_SECONDS for start, end in changes)
 
 
 def _was_lost(history: History, grant: Grant, eviction: Eviction) -> bool:

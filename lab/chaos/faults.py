@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from lab.chaos import device_faults, outages
-from lab.chaos.cast import SWITCH
+from lab.chaos.cast import REBOOT, SWITCH
 from lab.chaos.plan import Fault
 from lab.chaos.target import Target
 
@@ -16,7 +16,7 @@ FAULTS: dict[str, Callable[[Target, Fault], None]] = {
     "kill the scheduler": partial(outages.kill, "kube-scheduler"),
     "pause the leader": outages.pause_leader,
     "restart a kubelet": outages.restart_kubelet,
-    "reboot a node": outages.reboot,
+    REBOOT: outages.reboot,
     "restart the API server": partial(outages.restart, "kube-apiserver"),
     "restart etcd": partial(outages.restart, "etcd"),
     "expire the watches": outages.expire_watches,

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from lab.chaos.cast import OUTAGES, POOL_OF, SWITCH
+from lab.chaos.cast import OUTAGES, POOL_OF, REBOOT, SWITCH
 from lab.chaos.history import History, Rejection
 
-REBOOT = "reboot"
+REBOOTED = "reboot"
 # A binding's time is cut to the second, and news of a change takes a moment to reach the extender.
 _LAG_SECONDS = 1.0
 # Until an agent that was cut off, killed or left by its kubelet serves and reports again.
@@ -38,8 +38,8 @@ def cause_of(history: History, uid: str) -> str:
         here = (each for each in injections if each.node == rejection.node or not local)
         return any(each.start < rejection.at and bound < each.end + lasting for each in here)
 
-    if met("reboot a node", True, _LAG_SECONDS):
-        return REBOOT
+    if met(REBOOT, True, _LAG_SECONDS):
+        return REBOOTED
     if uid in history.grants and met("restart a kubelet", True, 0):
         return "admitted once, and rejected when its kubelet restarted"
     if binding and not binding.checked:
@@ -57,7 +57,7 @@ def counts(history: History) -> Counter[tuple[str, str]]:
 
 
 def avoidable(history: History) -> list[Rejection]:
-    return [each for uid, each in list(history.rejections.items()) if cause_of(history, uid) != REBOOT]
+    return [each for uid, each in list(history.rejections.items()) if cause_of(history, uid) != REBOOTED]
 
 
 def pods_without_claims(history: History) -> int:

@@ -51,7 +51,7 @@ def leaders(history: History) -> list[Write]:
 
 def _avoidable_rejections(history: History) -> Iterator[str]:
     for uid, each in history.rejections.items():
-        if (cause := rejections.cause_of(history, uid)) != rejections.REBOOT:
+        if (cause := rejections.cause_of(history, uid)) != rejections.REBOOTED:
             yield f"  {_clock(each.at)} {each.pod} on {each.node}, {cause}: {each.message}"
 
 

@@ -3,9 +3,10 @@
 from datetime import datetime
 
 import pytest
+from msgspec.structs import replace
 
 from lab.chaos import logs, rejections
-from lab.chaos.cast import CLAIMED, EXCLUSIVE, SWITCHED, stick, tty_with
+from lab.chaos.cast import CLAIMED, CPUS, EXCLUSIVE, SWITCHED, stick, tty_with
 from lab.chaos.checker import is_settled
 from lab.chaos.history import (
     Binding,
@@ -24,6 +25,7 @@ from lab.chaos.history import (
     Trouble,
 )
 from lab.chaos.summary import summary
+from lab.chaos.truth import Truth
 from tests.lab.chaos.test_checker import A0, A1, B0, NO_SUMS, WELL, history, rules
 
 RENUMBERED = [(A0, 0, 20), (A1, 21)]
@@ -78,6 +80,47 @@ def test_a_repair_within_the_grace_period_leaves_no_cause_for_an_eviction(throug
 def test_a_pod_whose_claim_cannot_be_prepared_may_be_evicted(stays, starts, evicted_by, rightly):
     checked = history(*stays, starts=starts, evictions=[Eviction("app", evicted_by)], **CLAIM)
     assert rules(checked) == ([] if rightly else ["false eviction"])
+
+
+SWITCH_BACK = Trouble("switch", SWITCHED.name, 5, 15)
+REBOOT_OF_A = Injection("reboot a node", "node-a", 20, 23)
+
+
+@pytest.mark.parametrize(
+    ("changed", "rightly"),
+    [
+        pytest.param({}, True, id="its pool left DRA and its node rebooted"),
+        pytest.param(
+            {"troubles": [], "injections": [Injection("switch the API", "node-b", 8, 18), REBOOT_OF_A]},
+            True,
+            id="its pool went back and forth",
+        ),
+        pytest.param({"troubles": []}, False, id="its pool is as it was"),
+        pytest.param({"troubles": [Trouble("switch", SWITCHED.name, 5)]}, False, id="its pool is still on DRA"),
+        pytest.param({"bindings": CLAIM["bindings"]}, False, id="another pool left DRA"),
+        pytest.param({"injections": []}, False, id="no reboot"),
+        pytest.param({"injections": [Injection("reboot a node", "node-b", 20, 23)]}, False, id="another node rebooted"),
+        pytest.param({"starts": {"app": [Start(11, A0), Start(26, A0)]}}, False, id="it ran again"),
+        pytest.param({"evictions": [Eviction("app", 40)]}, False, id="it had not waited long"),
+    ],
+)
+def test_a_pod_that_has_run_may_be_evicted_if_no_driver_prepares_its_claim_after_a_reboot(changed, rightly):
+    fields = CLAIM | {
+        "bindings": {"app": Binding(10, SWITCHED.resource, "DRA")},
+        "starts": {"app": [Start(11, A0)]},
+        "troubles": [SWITCH_BACK],
+        "injections": [REBOOT_OF_A],
+        "evictions": [Eviction("app", 60)],
+    }
+    assert rules(history(**fields | changed)) == ([] if rightly else ["false eviction"])
+
+
+def test_a_claim_without_a_tty_is_no_reason_to_withhold_a_cpu():
+    checked = history(**CLAIM)
+    checked.stays.append(Stay(CPUS.serials[0], ON_A, 0))
+    cpu = {CPUS.serials[0]: DeviceState("Healthy")}
+    glance = replace(WELL, reports=WELL.reports | {"node-a": WELL.reports["node-a"] | cpu})
+    assert "node-a" not in Truth(checked, glance).mistakes()
 
 
 @pytest.mark.parametrize(("starts", "expected"), [({}, []), ({"app": [Start(11, A0)]}, ["broken quarantine"])])
