@@ -10,8 +10,11 @@ from core.errors import UserError
 from core.kube.client import Api
 from core.kube.errors import ApiError
 from core.kube.namespaces import NAMESPACES
-from core.scheduling.availability import CONFIG_MAPS, FILE, KEY, Availability
+from core.scheduling.availability import CONFIG_MAPS, FILE, KEY, Availability, ConfigMap
 from core.text.phrases import nearest, some
+
+UNPUBLISHED = "devwarden's controller has published no counts"
+UNPUBLISHED_ADVICE = "ask the cluster's administrator whether it runs, and whether there is a pool"
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,13 @@ class TenantView:
     namespace: str
     labels: dict[str, str]
     pools: list[Availability]
+    published: bool = True
+    """False until a controller has seen a pool. `pools` is then empty, whatever the cluster has."""
 
     @property
     def warnings(self) -> list[str]:
-        return [f"you may not list devicepools and nodedevices, so this is what the namespace {self.namespace} sees"]
+        limited = f"you may not list devicepools and nodedevices, so this is what the namespace {self.namespace} sees"
+        return [limited] if self.published else [limited, f"{UNPUBLISHED}, so no pool can be seen from there"]
 
     def find(self, name: str) -> Availability | None:
         """By resource, alias or the pool's own name."""
@@ -31,6 +37,8 @@ class TenantView:
     def named(self, name: str) -> Availability:
         if pool := self.find(name):
             return pool
+        if not self.published:
+            raise UserError(f"nothing is known of {name}, since {UNPUBLISHED}: {UNPUBLISHED_ADVICE}")
         raise UserError(f"no pool has {name}: {self.suggestion(name)}")
 
     def suggestion(self, name: str) -> str:
@@ -63,5 +71,12 @@ def _tenant_view(api: Api, namespace: str, refusal: ApiError) -> TenantView:
         raise UserError(f"you may read neither the cluster's devices nor the namespace {namespace}: {fix}") from error
     if found is None:
         raise UserError(f"there is no namespace {namespace}: try -n")
-    pools = msgspec.json.decode(published.data[FILE], type=list[Availability]) if published else []
-    return TenantView(namespace, found.metadata.labels, pools)
+    pools = _pools(published or ConfigMap())
+    return TenantView(namespace, found.metadata.labels, pools or [], published=pools is not None)
+
+
+def _pools(published: ConfigMap) -> list[Availability] | None:
+    try:
+        return msgspec.json.decode(published.data.get(FILE, ""), type=list[Availability])
+    except msgspec.DecodeError:
+        return None

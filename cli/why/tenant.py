@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cli.inventory.tenant_rows import annotated
-from cli.inventory.tenant_view import TenantView
+from cli.inventory.tenant_view import UNPUBLISHED, UNPUBLISHED_ADVICE, TenantView
 from cli.why.advice import WAIT, Finding
 from cli.why.explanation import Explanation, ending
 from cli.why.related import Related, events_of
@@ -34,7 +34,8 @@ def explain(pod: Pod, view: TenantView, api: Api, related: Related) -> Explanati
         if pod.spec.resource_claims and (said := related.said("WaitingForDevice")):
             findings.append(Finding(f"the controller last said: {said}", ""))
         asked = " and ".join(f"{count} {resource}" for resource, count in demand.items())
-        summary = f"waits for {asked or 'its claims'}" + ("" if findings else ", of which some node has enough free")
+        enough = ", of which some node has enough free" if asked and not findings else ""
+        summary = f"waits for {asked or 'its claims'}{enough}"
     scheduled = None if node else find_condition(pod.status.conditions, "PodScheduled")
     said = scheduled.message if scheduled else ""
     return Explanation(pod.metadata.key, node, demand, [], summary, said, findings, [], view.warnings, "")
@@ -52,6 +53,9 @@ def _demand(pod: Pod, view: TenantView, related: Related) -> dict[str, int]:
 
 
 def _shortage(resource: str, wanted: int, view: TenantView) -> Iterator[Finding]:
+    if not view.published:
+        yield Finding(f"nothing is known of {resource}, since {UNPUBLISHED}", UNPUBLISHED_ADVICE)
+        return
     if not (pool := view.find(resource)):
         yield Finding(f"no pool has {resource}, though another plugin may serve it", view.suggestion(resource))
         return
