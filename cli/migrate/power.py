@@ -7,7 +7,7 @@ from itertools import chain, count
 import msgspec
 from msgspec.structs import replace
 
-from cli.migrate.power_nodes import node_settings
+from cli.migrate.power_nodes import named_profiles, node_settings
 from core.apis.node_power import NodeSettings
 from core.apis.power import POWER_MANAGER_DOMAIN, PowerConfigSpec, PowerProfileSpec
 from core.apis.power_validation import check_config, check_profile
@@ -98,6 +98,10 @@ def convert(documents: list[Value]) -> tuple[list[dict[str, object]], list[str]]
         decoder.warn(
             documents[0], f"the profile {name} stays within 200 MHz of the highest frequency, as it was: {fix}"
         )
+    for name in sorted(named_profiles(settings) - in_force.keys()):
+        fix = "add it to the PowerConfig's `powerProfiles`" if built_in(name) else "give its PowerProfile too"
+        problem = f"the profile {printable(name, 60)} is named and not defined, so what names it has no effect"
+        decoder.warn(documents[0], f"{problem}: {fix}")
 
     names = _object_names(profiles)
     manifests = [_manifest("PowerProfile", names[name], replace(spec, name=name)) for name, spec in profiles.items()]

@@ -59,6 +59,16 @@ def node_settings(
     ]
 
 
+def named_profiles(settings: Sequence[NodeSettings]) -> set[str]:
+    """Those that the schedules, the C-states and the reserved CPUs rely on."""
+    entries = [entry for each in settings for entry in each.schedule]
+    names = {name for each in settings for name in each.reserved_profiles}
+    names |= {rule.profile for each in settings for rule in each.c_states}
+    for entry in entries:
+        names |= {entry.shared_profile, *(r.profile for r in entry.pods), *(r.profile for r in entry.c_states)}
+    return names - {""}
+
+
 def _uncore(document: Value, decoder: Decoder) -> Iterator[UncoreRule]:
     spec = document.at("spec")
     old = decoder.decode(spec, _Uncore, "`spec`")

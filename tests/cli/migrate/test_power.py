@@ -192,3 +192,25 @@ def test_objects_inside_a_policy_are_converted():
     templates = [{"objectDefinition": each} for each in yaml.safe_load_all(INSTALLATION)]
     policy = {"kind": "ConfigurationPolicy", "metadata": {"name": "power"}, "spec": {"object-templates": templates}}
     assert in_force(migrate(yaml.safe_dump(policy))) == in_force(migrate(INSTALLATION))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("powerProfile: balance-power", "powerProfile: night"),
+        ("target: balance-power", "target: night"),
+        ("powerProfile: performance", "powerProfile: night"),
+        ("    performance:", "    night:"),
+        ("sharedPoolCStates: {C1: false}", "exclusivePoolCStates: {night: {C1: false}}"),
+    ],
+)
+def test_a_profile_that_a_nodes_settings_name_and_nothing_defines_is_pointed_out(old, new):
+    said = "is named and not defined"
+    assert said not in " ".join(migrate(INSTALLATION).stderr.split())
+    result = migrate(INSTALLATION.replace(old, new))
+    assert (result.exit_code, f"the profile night {said}" in " ".join(result.stderr.split())) == (0, True)
+
+
+def test_a_built_in_profile_that_a_schedule_names_must_be_listed():
+    result = migrate(INSTALLATION.replace("    - balance-power\n", ""))
+    assert "add it to the PowerConfig's `powerProfiles`" in " ".join(result.stderr.split())
