@@ -33,7 +33,7 @@ def _folder(field: str, help: str) -> Callable[[FC], FC]:
 )
 @_folder("kubelet", "The kubelet's --root-dir.")
 @_folder("device_plugins", "Where the kubelet looks for device plugins, whatever its --root-dir.")
-@_folder("runtime", "Holds containerd.sock or crio.sock, for the power component.")
+@_folder("runtime", "Holds containerd.sock or crio.sock, for runtime-socket, power and repair.")
 @_folder("state", "Where the agent remembers its devices, and what it has changed.")
 @options.cluster
 def command(

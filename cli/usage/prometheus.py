@@ -1,6 +1,8 @@
 """Reads the agents' counters of device-seconds from a Prometheus, or from anything that has its HTTP API."""
 
 import math
+from contextlib import suppress
+from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
 from urllib.request import Request, urlopen
@@ -31,7 +33,7 @@ class _Reply(msgspec.Struct):
 
 def counters(url: str, token: str, start: float, end: float) -> list[Series]:
     """Each from its value at `start`, and as one series however often its agent's pod was replaced."""
-    if urlsplit(url).scheme not in ("http", "https"):
+    if not _is_http(url):
         raise UserError(f"{url!r} is not the URL of a Prometheus: write it like http://localhost:9090")
     span = math.ceil(end - start)
     steps = max(math.ceil(span / _LONGEST_STEP), min(span, _FEWEST_STEPS))
@@ -48,5 +50,11 @@ def counters(url: str, token: str, start: float, end: float) -> list[Series]:
         said = error.read(300).decode(errors="replace").strip()
         fix = "set PROMETHEUS_TOKEN" if error.code in (401, 403) else "check --prometheus"
         raise UserError(f"{url} answered {error.code} ({said}): {fix}") from error
-    except (OSError, ValueError, msgspec.DecodeError) as error:
+    except (OSError, ValueError, HTTPException, msgspec.DecodeError) as error:
         raise UserError(f"cannot read {url}: {error}; check --prometheus, or use `kubectl port-forward`") from error
+
+
+def _is_http(url: str) -> bool:
+    with suppress(ValueError):
+        return urlsplit(url).scheme in ("http", "https")
+    return False

@@ -56,6 +56,8 @@ def test_it_prints_a_table_csv_or_json_by_what_is_asked(usage):
         (["--since=a week"], "--since takes a time such as"),
         (["--since=0d"], "--since takes a time such as"),
         (["--prometheus=localhost:9090"], "write it like http://localhost:9090"),
+        (["--prometheus=http://[::1"], "write it like http://localhost:9090"),
+        (["--prometheus=http://127.0.0.1:port"], "check --prometheus"),
         (["--prometheus=http://127.0.0.1:{port}"], "kubectl port-forward"),
     ],
 )
