@@ -1,4 +1,4 @@
-"""Evicts the holders that their own node's agent has marked lost, or goes on reporting as unprepared.
+"""Evicts the holders that their own node's agent has marked lost, or whose claim it cannot prepare.
 
 When it does not evict one, it says why.
 """
@@ -54,7 +54,7 @@ class EvictionReconciler:
         self._queue = cluster.queue("evictions", self.reconcile)
         self._limiter = RateLimiter(cluster.settings.evictions_per_minute)
         self._serials = SerialIndex(cluster, self._requeue_affected)
-        self._unprepared = UnpreparedHolders()
+        self._unprepared = UnpreparedHolders(cluster)
         self._affected_nodes: set[str] = set()
         """Nodes with a holder that is lost, at risk or unprepared."""
         self._lost: dict[str, dict[tuple[str, str], float]] = {}
