@@ -64,12 +64,13 @@ class HolderEvaluator:
         self._pool, self._assessments, self._snapshot = pool, assessments, snapshot
 
     def evaluate(self, holding: Holding, grant: Grant | None) -> HeldShare:
-        if grant is None or (grant.uid and holding.uid and not self._still_holds(grant.uid, holding)):
+        if grant is None or (grant.uid and holding.uid and not self._still_holds(grant, holding)):
             grant = self._adopt(holding.share) or (grant and Grant(grant.device, grant.selectors))
         if grant is None:
             return HeldShare(holding)
         uid = "" if holding.uid == grant.predecessor and not holding.claim else holding.uid
-        grant = self._follow(self._recognise(replace(grant, uid=uid or grant.uid, unheld_since=None)))
+        claim = "" if holding.unprepared else holding.claim
+        grant = self._follow(self._recognise(replace(grant, uid=uid or grant.uid, claim=claim, unheld_since=None)))
         repairer = Repairer(holding, self._pool, self._snapshot)
         if (grant.linked or holding.claim) and not (holding.virtual_machine or holding.unprepared):
             grant = self._renew(holding, repairer.complete(grant), repairer)
@@ -135,6 +136,8 @@ class HolderEvaluator:
         lost_at = (grant.lost_at or self._snapshot.time) if now >= lost_from else ""
         lost = Loss(trouble.reason, lost_at) if lost_at else None
         grant = replace(grant, at_risk_since=since, lost_at=lost_at)
+        if outlook.spared:  # The grant's times are those of the claim's other holders.
+            return HeldShare(holding, grant, stale)
         return HeldShare(holding, grant, stale, not lost, lost, lost_from, stop=outlook.stop)
 
     def _renew(self, holding: Holding, grant: Grant, repairer: Repairer) -> Grant:
@@ -172,10 +175,12 @@ class HolderEvaluator:
             return "its new files cannot be matched with the old ones"
         return link_obstacle(grant.device, self._snapshot.runtime) or "the pod was given no link to it"
 
-    def _still_holds(self, uid: str, holding: Holding) -> bool:
+    def _still_holds(self, grant: Grant, holding: Holding) -> bool:
         """Two pods that hold one share at once go by the one grant that there is of it."""
-        return uid == holding.uid or any(
-            (other.resource, other.share, other.uid) == (holding.resource, holding.share, uid)
+        if grant.claim and grant.claim == holding.claim and not holding.unprepared:
+            return True
+        return grant.uid == holding.uid or any(
+            (other.resource, other.share, other.uid) == (holding.resource, holding.share, grant.uid)
             for other in self._snapshot.holdings
         )
 

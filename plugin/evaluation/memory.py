@@ -70,6 +70,8 @@ class Grant(Struct, frozen=True):
     """The kubelet was given links in place of the device's USB files."""
     renewal: Renewal | None = None
     repaired: Repair | None = None
+    claim: str = ""
+    """The UID of the prepared claim that holds it. The grant lasts while any of that claim's pods does."""
 
     @property
     def latest(self) -> Device:

@@ -40,6 +40,8 @@ class Outlook:
     wait_until: float = 0
     """The uptime before which it is not lost, even though its grace period is over."""
     stop: Stop | None = None
+    spared: bool = False
+    """It has never had the old files, or has them no more. The repair goes on for its claim's other containers."""
 
 
 class Repairer:
@@ -64,6 +66,8 @@ class Repairer:
         """Notes that the containers have the new files, if they have."""
         if not (renewal := grant.renewal):
             return grant
+        if self._containers and all(self._came_later(each, renewal) for each in self._containers):
+            return replace(grant, device=renewal.device, renewal=None, repaired=None)
         if not (self._containers and all(self._is_new(each, renewal) for each in self._containers)):
             return replace(grant, renewal=self._noting_outages(renewal))
         paths = ", ".join(dict.fromkeys(file.host for file in renewal.device.own_files))
@@ -72,7 +76,7 @@ class Repairer:
 
     def outlook(self, renewal: Renewal) -> Outlook:
         """For a device that is back and works. After an outage, the kubelet needs time to update the status."""
-        outlook = self._outlook_by_status(renewal)
+        outlook = dataclasses.replace(self._outlook_by_status(renewal), spared=self._is_spared(renewal))
         since = self._snapshot.uptime if renewal.out_of_touch else renewal.in_touch_since
         if since is None:
             return outlook
@@ -122,6 +126,19 @@ class Repairer:
         if started is None or container.id in renewal.earlier:
             return False
         return started > self._unix_time(renewal.started_after)
+
+    def _came_later(self, container: PodContainer, renewal: Renewal) -> bool:
+        """Whether its pod has joined the claim since the renewal, as an evicted pod's replacement may."""
+        started = container.pod.status.start_time
+        if not (self._holding.claim and started) or container.id in renewal.earlier:
+            return False
+        return unix_time(started) > self._unix_time(renewal.since)
+
+    def _is_spared(self, renewal: Renewal) -> bool:
+        if not (self._holding.claim and (container := self._container(self._holding))):
+            return False
+        is_just_bound = not (container.id or container.pod.status.start_time)
+        return is_just_bound or self._came_later(container, renewal) or self._is_new(container, renewal)
 
     def _is_untouched(self, renewal: Renewal) -> bool:
         """Whether the containers that had the granted files are known to be running still, and to go on doing so."""

@@ -67,6 +67,20 @@ class RepairingNode:
         }
         return self.start(name).look(after=5)
 
+    def join(self, name, holder):
+        """Binds a pod that shares the holder's claim. Its container has yet to be created."""
+        self.holdings[name] = msgspec.structs.replace(self.holdings[holder], name=name, uid=f"uid-{name}")
+        self.pods[name] = {
+            "metadata": {"namespace": "default", "name": name, "uid": f"uid-{name}"},
+            "spec": {"containers": [{"name": "main"}]},
+            "status": {"startTime": self._time, "containerStatuses": [{"name": "main", "restartCount": -1}]},
+        }
+        return self.look()
+
+    def leave(self, name):
+        del self.pods[name], self.holdings[name]
+        return self.look()
+
     def start(self, name):
         [status] = self.pods[name]["status"]["containerStatuses"]
         status["restartCount"] += 1

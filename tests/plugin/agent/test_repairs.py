@@ -253,6 +253,48 @@ def test_claims_that_are_not_prepared_yet_follow_their_devices(node):
     assert node.look().look(after=10).holder("app").lost
 
 
+def share_a_claim(node):
+    node.configure(STICKS, api="DRA")
+    return node.admit("one", SN1, "DRA").join("two", "one").start("two").look(after=5)
+
+
+@pytest.mark.parametrize(("leaves", "stays"), [("one", "two"), ("two", "one")])
+def test_a_pod_with_a_claims_old_file_stays_lost_when_the_claims_other_pod_leaves(node, leaves, stays):
+    assert renumber(share_a_claim(node)).look(after=10).leave(leaves).holder(stays).lost
+    node.tree.plug(stick("SN2", "1-2", "ttyUSB0"))
+    assert not node.look().verdict.offers[RESOURCE][SN2].healthy
+
+
+def test_a_pod_that_has_restarted_is_not_lost_with_the_claims_other_pod(node):
+    renumber(share_a_claim(node)).exit("one").start("one").look(after=60)
+    assert (node.holder("one").lost, bool(node.holder("two").lost)) == (None, True)
+    assert_repaired(node.leave("two"), "one")
+
+
+def test_a_lost_pods_replacement_is_not_lost_for_sharing_its_claim(node):
+    node.configure(STICKS, api="DRA")
+    renumber(node.admit("old", SN1, "DRA")).look(after=60).join("new", "old")
+    assert (node.holder("new").lost, bool(node.holder("old").lost)) == (None, True)
+    assert not node.leave("old").look(after=60).holder("new").lost
+    assert not node.start("new").holder("new").at_risk
+    node.tree.unplug("1-1")
+    assert node.look().holder("new").at_risk
+
+
+def test_the_replacement_has_the_whole_grace_period_if_the_device_goes_before_it_has_started(node):
+    node.configure(STICKS, api="DRA")
+    renumber(node.admit("old", SN1, "DRA")).look(after=60).join("new", "old").leave("old").tree.unplug("1-1")
+    assert not node.look().look(after=9).holder("new").lost
+    assert node.look(after=1).holder("new").lost
+
+
+def test_a_holder_whose_pool_is_deleted_keeps_its_own_file_and_never_gets_a_strangers(node, api):
+    node.admit("app", SN1, api).pools = []
+    assert node.look().look(after=3600).exit("app").files("app") == {"/dev/stick": "/dev/ttyUSB0"}
+    node.tree.plug(stick("SN2"))
+    assert node.look().files("app") == {}
+
+
 def test_a_repair_waits_for_a_file_with_which_another_holder_may_just_have_restarted(node, api):
     node.tree.plug(stick("SN2", "1-2", "ttyUSB2"))
     node.admit("one", SN1, api).admit("two", SN2, api)
