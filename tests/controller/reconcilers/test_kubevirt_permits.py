@@ -152,6 +152,21 @@ def test_a_type_that_virt_handler_would_remove_is_a_warning(configuration, facts
     assert [warning.reason for warning in found] == ["VgpusAtRisk"] * at_risk
 
 
+@pytest.mark.parametrize(("permit_host_devices", "reasons"), [(False, ["VgpusAtRisk"]), (True, [])])
+def test_the_pool_is_warned_of_its_vgpus_unless_the_controller_protects_them_itself(permit_host_devices, reasons):
+    api, stored = Mock(Api), kubevirt.installation(None)
+    api.patch.side_effect = lambda _kind, _key, body: msgspec.convert(merged(stored, body), Installation)
+    cluster = Cluster(api, Settings(permit_host_devices=permit_host_devices))
+    cluster.events, reconciler = Mock(), PermittedDevicesReconciler(cluster)
+    reconciler.installations.fresh = True
+    cluster.catalog.device_pools.put("vgpu", device_pool("vgpu", groups=[{"mdev": [{"type": "745"}]}]))
+    reconciler.installations.put("default/kubevirt", msgspec.convert(stored, Installation))
+    reconciler.reconcile()
+    events = [call.args for call in cluster.events.record.call_args_list]
+    assert [reason for _, _, reason, _ in events] == reasons
+    assert all(pool.metadata.name == "vgpu" and "type nvidia-745" in message for _, pool, _, message in events)
+
+
 @pytest.mark.parametrize(
     "metadata",
     [{"ownerReferences": [{"kind": "HyperConverged"}]}, {"labels": {"app.kubernetes.io/managed-by": "hco-operator"}}],
