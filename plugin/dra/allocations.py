@@ -30,6 +30,7 @@ _SAVE_SECONDS = 5
 # A pod that is deleted by force runs on for a moment. The kubelet looks for the claims of such pods once a minute.
 _ABANDONED_SECONDS = 120
 _SUCCESSION_SECONDS = 5
+_ANOTHER_NAMESPACES = "a claim in another namespace"
 
 
 class _Stored(Struct, frozen=True):
@@ -56,6 +57,8 @@ class ClaimAllocations:
         self._read: set[tuple[str, str]] = set()
         """Each pod's UID, with the key of a claim that has been read for it."""
         self._podless_since: dict[str, float] = {}
+        self._prepared_here: set[str] = set()
+        """By this process, and so in this boot, even if the Node showed the last boot's id at the time."""
         self._changed = threading.Condition()
         with self._changed:
             self._settle()
@@ -79,7 +82,7 @@ class ClaimAllocations:
                 if claim := self._cluster.api.get(RESOURCE_CLAIMS, key):
                     self._note(claim)
                     # A pod that names its node is bound before its claim is reserved for it.
-                    self._read |= {(pod.uid, key) for pod in claim.pods}
+                    self._read |= {(pod.uid, key) for pod in claim.pods} & wanted
         finally:
             with self._changed:
                 self._settle()
@@ -108,6 +111,7 @@ class ClaimAllocations:
             if rival := self._rival(claim):
                 raise UnavailableError(rival)
             self._claims[claim.uid] = replace(self._claims.get(claim.uid, claim), prepared_in=self._boot_id)
+            self._prepared_here.add(claim.uid)
             self._settle()
         self._save()
 
@@ -147,6 +151,8 @@ class ClaimAllocations:
         claims, prepared, podless = {}, [], {}
         for claim in self._claims.values():
             claim = replace(claim, shares=tuple(share if share.id else self._identify(share) for share in claim.shares))
+            if claim.prepared_in and claim.uid in self._prepared_here and pods is not None:
+                claim = replace(claim, prepared_in=self._boot_id)
             living = claim.pods(pods or {})
             in_use = self._is_prepared(claim, pods)
             if living:
@@ -161,6 +167,7 @@ class ClaimAllocations:
         holdings = tuple(sorted(each for claim in claims.values() for each in claim.holdings(claim in prepared)))
         changed = (holdings, tuple(prepared)) != (self.holdings, self.prepared)
         self._claims, self._podless_since, self.holdings, self.prepared = claims, podless, holdings, tuple(prepared)
+        self._prepared_here.intersection_update(claims)
         self._changed.notify_all()
         if changed:
             self._on_change()
@@ -175,7 +182,9 @@ class ClaimAllocations:
         wanted = {(share.pool, share.device) for share in claim.held}
         for other in (other for other in self.prepared if other.uid != claim.uid):
             if taken := [share for share in other.held if (share.pool, share.device) in wanted]:
-                return f"{taken[0].id or taken[0].device} is still held through the claim {other.key}"
+                # It goes into an Event on the pod, and a claim is often named after its own pod.
+                name = f"the claim {other.key}" if other.namespace == claim.namespace else _ANOTHER_NAMESPACES
+                return f"{taken[0].id or taken[0].device} is still held through {name}"
         return ""
 
     @property

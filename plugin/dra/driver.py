@@ -130,8 +130,9 @@ class Driver:
         if all(each.uid != uid for each in self.allocations.prepared):
             self.allocations.wait_until_free(claim)
             self._grant(claim)
-            self.allocations.mark_prepared(claim)
-            log.info("prepared a claim", extra={"claim": key, "shares": [share.id for share in claim.shares]})
+        # Also if it passes for prepared, which may rest on a pod's status from before a reboot.
+        self.allocations.mark_prepared(claim)
+        log.info("prepared a claim", extra={"claim": key, "shares": [share.id for share in claim.shares]})
         self._write_files()
         return claim
 
