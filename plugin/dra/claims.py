@@ -95,5 +95,12 @@ def consumers(pod: Pod, claim: str) -> list[Consumer]:
         for container in (*pod.spec.init_containers, *pod.spec.containers)
         for use in container.resources.claims
         if use.name in names
-    ]
+    ] or _implied_uses(pod, claim)
     return [Consumer(*who, name, request, name in plain_inits, virtual_machine) for name, request in uses or [("", "")]]
+
+
+def _implied_uses(pod: Pod, claim: str) -> list[tuple[str, str]]:
+    """No container names the claim that the scheduler makes for extended resources. If only one has any, it is its."""
+    made = pod.status.extended_resource_claim_status
+    asking = [each.name for each in (*pod.spec.init_containers, *pod.spec.containers) if each.demand]
+    return [(asking[0], "")] if made and made.resource_claim_name == claim and len(asking) == 1 else []
