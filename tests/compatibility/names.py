@@ -4,24 +4,31 @@ import json
 import re
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 import msgspec
+import yaml
 from msgspec import inspect
 from prometheus_client import REGISTRY
 from prometheus_client.metrics import MetricWrapperBase
 
 from cli.main import main
-from core.modules import modules_in, packages_in
+from core.modules import modules_in
 from core.names import GROUP, ids_variable
 from manifests.crds import DEFINITIONS
 from manifests.render import TREE
+from plugin.features.interface import FeatureContext
+from plugin.features.runner import create_features
+from plugin.features.usage.gpu_readings import READINGS
 
 _SHIPPED = ("certs", "cli", "controller", "core", "extender", "plugin", "webhook")
+_KEY = re.compile(r'^[A-Z][A-Z_]* = f"\{(?:GROUP|DRA_DRIVER)\}/([a-z-]+)"$', re.MULTILINE)
 
 
 def names():
     found = {*_resources(), *_commands(main, "devwarden"), *_metrics(), *_keys()}
+    found |= set(_values(yaml.safe_load((TREE / "chart/values.yaml").read_text()), "value "))
     found |= {f"component {folder.name}" for folder in (TREE / "components").iterdir()}
     return sorted({*found, f"variable {ids_variable('example.com/My-pool')}"})
 
@@ -72,19 +79,35 @@ def _commands(command, path):
 
 
 def _metrics():
-    for part in ("plugin.agent.loop", "webhook.main", "extender.main", "controller.main"):
+    for part in ("plugin.agent.loop", "webhook.main", "extender.main", "controller.main", "core.kube.cache_metrics"):
         import_module(part)
     modules_in("controller.reconcilers")
-    for package in packages_in("plugin.features"):
-        import_module(f"{package}.feature")
-    for metric in REGISTRY._collector_to_names:
-        if isinstance(metric, MetricWrapperBase):
-            yield f"metric {metric._name} is a {metric._type}"
-            yield from (f"metric {metric._name} has {label}" for label in metric._labelnames)
+    with TemporaryDirectory() as root:
+        create_features(FeatureContext(root, "/", None, "boot-1", frozenset(), lambda: None))
+    for collector in list(REGISTRY._collector_to_names):
+        if isinstance(collector, MetricWrapperBase):
+            yield from _metric(collector._name, collector._type, collector._labelnames)
+        else:
+            for family in (each for each in collector.collect() if each.name.startswith("devwarden_")):
+                yield from _metric(family.name, family.type, family._labelnames)
+    yield from (f"metric {name} is read from a GPU" for name in READINGS)
+
+
+def _metric(name, kind, labels):
+    yield f"metric {name} is a {kind}"
+    yield from (f"metric {name} has {label}" for label in labels)
+
+
+def _values(values, prefix):
+    """The chart's own keys. Below the second level are Kubernetes' fields, which are not ours to promise."""
+    for key, value in values.items():
+        yield prefix + key
+        if isinstance(value, dict) and "." not in prefix:
+            yield from _values(value, f"{prefix}{key}.")
 
 
 def _keys():
-    """Annotations and marker resources: each is a constant under our domain."""
+    """Annotations, labels and marker resources: each is a constant under our domain."""
     for file in (file for package in _SHIPPED for file in (Path(__file__).parents[2] / package).rglob("*.py")):
-        for name in re.findall(r'^[A-Z][A-Z_]* = f"\{GROUP\}/([a-z-]+)"$', file.read_text(), re.MULTILINE):
+        for name in _KEY.findall(file.read_text()):
             yield f"key {GROUP}/{name}"

@@ -9,7 +9,10 @@ from click.testing import CliRunner
 
 from cli.doctor.results import Result
 from cli.main import main
+from cli.usage.prometheus import Series
 from cli.why.findings import PodDetails
+from cli.why.related import Related
+from core.kube.resource_api import ResourceClaim
 from fakedev import Tree
 from fakedev.usb import UsbDevice
 from tests import builders
@@ -22,6 +25,13 @@ _CLUSTER = cluster(
     pods=[builders.pod("app", {GPU: 1}, node="node-a"), _WAITING],
     down=["scheduler"],
 )
+_CLAIMING = builders.pod("claiming", resourceClaims=[{"name": "card", "resourceClaimName": "card"}])
+_REQUEST = {"deviceClassName": "gpu.devwarden.io", "selectors": [{"cel": {"expression": "true"}}]}
+_CLAIM = {
+    "metadata": {"name": "card", "namespace": "default"},
+    "spec": {"devices": {"requests": [{"name": "card", "exactly": _REQUEST}]}},
+}
+_HELD = {"node": "node-a", "pool": "gpu", "device": "card0", "holder_namespace": "default"}
 _STICK = '{name: stick, groups: [{usb: [{vendor: "10c4", product: "ea60"}]}]}'
 
 
@@ -35,13 +45,17 @@ def outputs(folder):
         "doctor": ["doctor"],
         "fakedev-list": ["fakedev", "list", root],
         "free": ["free", "gpu", "--need=0"],
+        "usage": ["usage", "--prometheus=http://localhost", "--by=namespace", "--by=pool", "--by=device"],
         "why": ["why", "waiting"],
+        "why-claims": ["why", "claiming"],
     }
-    subject = msgspec.convert(msgspec.to_builtins(_WAITING), PodDetails)
+    pods = {pod.metadata.key: msgspec.convert(msgspec.to_builtins(pod), PodDetails) for pod in (_WAITING, _CLAIMING)}
+    api = SimpleNamespace(namespace="default", get=lambda _, key: pods[key])
+    related = Related({"default/card": msgspec.convert(_CLAIM, ResourceClaim)})
     with (
-        patch(
-            "core.kube.client.Api.connect", return_value=SimpleNamespace(namespace="default", get=lambda *_: subject)
-        ),
+        patch("core.kube.client.Api.connect", return_value=api),
+        patch("cli.why.workloads.related_to", return_value=related),
+        patch("cli.usage.prometheus.counters", return_value=[Series(_HELD, [(0, "0"), (60, "60")])]),
         patch("cli.inventory.reading.read", return_value=_CLUSTER),
         patch("cli.doctor.run_checks", return_value=[Result("agents", "ok", "1 agent is reporting", "")]),
     ):

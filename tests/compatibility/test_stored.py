@@ -13,6 +13,7 @@ from certs.secret import NAME, SECRETS, changes, recover
 from core.catalog.pools import Catalog
 from manifests.crds import DEFINITIONS
 from plugin.agent import state
+from plugin.dra import allocations
 from plugin.features.interface import FeatureContext
 from plugin.features.runner import create_features
 from plugin.host.state_file import StateFile
@@ -27,7 +28,8 @@ def from_a_newer_release(value, decoded):
         parts = {field.encode_name: getattr(decoded, field.name) for field in msgspec.structs.fields(decoded)}
         return {key: from_a_newer_release(each, parts.get(key)) for key, each in value.items()} | {"novelty": [{}]}
     if isinstance(decoded, dict):
-        return {key: from_a_newer_release(each, decoded[key]) for key, each in value.items()}
+        by_text = {str(key): each for key, each in decoded.items()}
+        return {key: from_a_newer_release(each, by_text[key]) for key, each in value.items()}
     if isinstance(decoded, tuple | list):
         return list(map(from_a_newer_release, value, decoded))
     return value
@@ -65,6 +67,7 @@ def test_each_pool_config_and_profile_is_still_accepted(release):
 def state_files(monkeypatch, tmp_path):
     """By name, the struct of each file that the agent and its features open."""
     opened, original = {state.FILE_NAME: state.State}, StateFile.__init__
+    opened[allocations.FILE_NAME] = allocations._Stored
 
     def note(self, folder, name, struct):
         opened[name] = struct
@@ -81,10 +84,11 @@ def test_every_state_file_carries_a_version(state_files):
 
 
 def test_each_state_file_is_read_whole_also_with_fields_from_a_newer_release(release, state_files, tmp_path):
-    samples = {file.name: json.loads(file.read_text()) for file in (release / "state").iterdir()}
-    assert state.FILE_NAME in samples
-    for name, stored in samples.items():
-        loaded = StateFile(Path(shutil.copy(release / "state" / name, tmp_path)).parent, name, state_files[name]).load()
+    samples = sorted(release.glob("state*/*"))
+    assert release / "state" / state.FILE_NAME in samples
+    for file in samples:
+        name, stored = file.name, json.loads(file.read_text())
+        loaded = StateFile(Path(shutil.copy(file, tmp_path)).parent, name, state_files[name]).load()
         assert plain(loaded) == stored
         (tmp_path / name).write_text(json.dumps(from_a_newer_release(stored, loaded)))
         assert StateFile(tmp_path, name, state_files[name]).load() == loaded
