@@ -21,10 +21,11 @@ from lab.images.archives import Image
 from lab.paths import CACHE, CHECKOUT
 from lab.progress import step
 
-# What the public base also has (grpcio needs libstdc++), and what the Containerfile would fetch.
-_BASE_PACKAGES = "python3,python3-venv,libstdc++6,pci.ids"
+# What the public base also has (some wheels need libstdc++), and what the Containerfile would fetch.
+_BASE_PACKAGES = "python3,python3-venv,libstdc++6,pci.ids,busybox,binutils"
 _BASE_TAG = f"bookworm-slim-{hashlib.sha256(_BASE_PACKAGES.encode()).hexdigest()[:8]}"
 LOCAL_BASE = f"lab.local/python:{_BASE_TAG}"
+_BUILD_FILES = ("Containerfile", "requirements.txt", "lab/images/minimal_root.py")
 _ARCHIVES = CACHE / "images"
 _ARCHIVES_KEPT = 6
 _PIP_SETTINGS = ("index-url", "trusted-host", "proxy", "default-timeout")
@@ -56,10 +57,10 @@ def for_release(name: str, base: str | None) -> None:
 
 
 def _build_archive(context: Path, image: Image) -> None:
-    in_parallel(lambda: debian.require({"buildah": "buildah"}), _base_archive)
+    in_parallel(lambda: debian.require({"buildah": "buildah"}), base_archive)
     with step(f"building {image.name}"):
         if LOCAL_BASE not in _buildah("images", "--format={{.Name}}:{{.Tag}}").split():
-            _buildah("pull", f"docker-archive:{_base_archive()}")
+            _buildah("pull", f"docker-archive:{base_archive()}")
         options = ("--layers", "--isolation=chroot", "--pull-never")
         _buildah("build", *options, *_build_arguments(context, image.name, LOCAL_BASE))
         _ARCHIVES.mkdir(exist_ok=True)
@@ -69,17 +70,20 @@ def _build_archive(context: Path, image: Image) -> None:
         unfinished.rename(image.archive)
 
 
-def _base_archive() -> Path:
+def base_archive() -> Path:
+    """LOCAL_BASE, which the lab's image is built from."""
+
     def fill(folder: Path) -> None:
         debian.require({"mmdebstrap": "mmdebstrap"})
         if not Path("/usr/share/keyrings/debian-archive-keyring.gpg").exists():
             debian.require({"debian-archive-keyring": "debian-archive-keyring"})
         unwanted = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")]
         options = ["--variant=essential", f"--include={_BASE_PACKAGES}", "--dpkgopt=force-unsafe-io"]
+        options.append("--dpkgopt=path-include=/usr/share/doc/*/copyright")
         options.append("--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr")  # Or usrmerge would bring all of Perl.
         with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
             os.chmod(scratch, 0o755)  # apt downloads as a user of its own.
-            command = ["mmdebstrap", *options, *unwanted, "bookworm", str(folder / "layer.tar")]
+            command = ["mmdebstrap", *unwanted, *options, "bookworm", str(folder / "layer.tar")]
             run(*namespaces.TIED_SANDBOX, "env", f"TMPDIR={scratch}", *command)
         archives.wrap(folder, LOCAL_BASE, {})
 
@@ -89,7 +93,8 @@ def _base_archive() -> Path:
 def _fill_context(context: Path) -> str:
     """Puts all that the build reads in the folder, and returns a hash of it."""
     run(sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={context / 'dist'}", cwd=CHECKOUT)
-    for name in ("Containerfile", "requirements.txt"):
+    for name in _BUILD_FILES:
+        (context / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(CHECKOUT / name, context / name)
     digest = hashlib.sha256(LOCAL_BASE.encode())
     for file in sorted(path for path in context.rglob("*") if path.is_file()):

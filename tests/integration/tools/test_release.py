@@ -1,9 +1,7 @@
 """What can be known about a release without making one."""
 
-import json
 import re
 import sys
-import tarfile
 import zipfile
 from pathlib import Path
 
@@ -12,7 +10,7 @@ import pytest
 from lab.cluster import prerequisites
 from lab.commands import run
 from lab.downloads import programs
-from lab.images import image
+from lab.images import contents, image
 from lab.paths import CHECKOUT
 
 UV = Path(sys.executable).with_name("uv")
@@ -43,16 +41,24 @@ def test_the_wheel_has_the_manifests_and_not_the_chart(tmp_path):
         assert not [name for name in wheel.namelist() if name.startswith("manifests/chart/")]
 
 
-def test_the_image_adds_little_to_its_base_and_holds_no_build_tools():
+@pytest.fixture(scope="module")
+def archive():
     if reason := prerequisites.obstacle():
         pytest.skip(reason)
-    files = []
-    with tarfile.open(image.for_lab().archive) as archive:
-        layers = json.load(archive.extractfile("manifest.json"))[0]["Layers"]
-        assert sum(archive.getmember(name).size for name in layers[1:]) < 100e6
-        for name in layers:
-            with tarfile.open(fileobj=archive.extractfile(name)) as layer:
-                files += [file.removeprefix("./") for file in layer.getnames()]
+    return image.for_lab().archive
+
+
+def test_the_image_is_small_and_holds_no_build_tools(archive):
+    assert contents.unpacked_size(archive) <= 120e6
+    files = contents.files(archive)
     assert "opt/devwarden/bin/devwarden" in files
     assert not [file for file in files if file.startswith(("opt/devwarden/bin/pip", "tmp/pip"))]
     assert not [file for file in files if BUILD_TOOL.fullmatch(file) or file.endswith("/Python.h")]
+
+
+def test_the_image_keeps_the_licences_of_what_it_holds(archive):
+    files = contents.files(archive)
+    for package in ("bash", "busybox", "dash", "libc6", "libssl3", "pci.ids", "python3.11-minimal"):
+        assert files[f"usr/share/doc/{package}/copyright"]
+    assert files["usr/share/common-licenses/GPL-2"]
+    assert [file for file in files if re.search(r"/cryptography-.*\.dist-info/.*LICENSE", file)]
