@@ -48,9 +48,12 @@ OUT ?= .
 generate: stubs
 	$(BIN)/python -m manifests.generate
 
+PROTOC := PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -I.
+KUBELET_PROTOS := $(patsubst %,plugin/proto/%.proto,deviceplugin dra podresources registration)
 stubs: $(READY)
-	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -I. $(wildcard plugin/proto/*.proto) \
-		--python_out=$(OUT) --grpc_python_out=$(OUT) --mypy_out=quiet:$(OUT) --mypy_grpc_out=quiet:$(OUT)
+	$(PROTOC) $(wildcard plugin/proto/*.proto) --python_out=$(OUT) --mypy_out=quiet:$(OUT)
+	$(PROTOC) $(KUBELET_PROTOS) --grpc_python_out=$(OUT) --mypy_grpc_out=quiet:$(OUT)
+	mkdir -p $(OUT)/lab/stubs && mv $(OUT)/plugin/proto/*_grpc.py* $(OUT)/lab/stubs
 
 bench: $(READY)
 	$(BIN)/python -m bench $(if $(QUICK),--quick) $(ONLY)

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,13 +55,11 @@ def command(
     """
     if host_state_dir and not (state_dir and host_state_dir.is_absolute()):
         raise UserError("--host-state-dir takes the full path at which the node has --state-dir: give both")
-    # gRPC writes notes of its own between the JSON lines unless told not to.
-    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     import logging
 
     from core.catalog.pools import Catalog
     from core.process import logs
-    from core.process.signals import stop_event
+    from core.process.signals import sleep_until, stop_event
     from core.server.health_endpoints import serve_status
     from plugin import config
     from plugin.agent.loop import Agent
@@ -90,9 +87,7 @@ def command(
     )
     serve_status(settings.listen, alive=lambda: agent.alive, ready=lambda: agent.ready)
     agent.start()
-    # Any thread may get the signal, and its handler runs only when this one next wakes.
-    while not stopped.wait(1):
-        pass
+    sleep_until(stopped)
     agent.close()
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from lab.chaos.cast import serial_of, tty_with
 from lab.cluster.node import Node
 from lab.commands import LabError
-from plugin.kubelet.channels import dial
+from lab.stubs import dial
+from lab.stubs.podresources_pb2_grpc import PodResourcesListerStub
 from plugin.proto import deviceplugin_pb2, podresources_pb2
-from plugin.proto.podresources_pb2_grpc import PodResourcesListerStub
 
 _TASKS = "/run/containerd/io.containerd.runtime.v2.task/k8s.io"
 _CHECKPOINT = "lib/kubelet/device-plugins/kubelet_internal_checkpoint"

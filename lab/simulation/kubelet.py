@@ -11,12 +11,12 @@ from pathlib import Path
 import grpc
 
 from lab.commands import LabError
+from lab.stubs import deviceplugin_pb2_grpc as plugin_rpc
+from lab.stubs import dial
+from lab.stubs import podresources_pb2_grpc as pods_rpc
 from lab.waiting import wait_for
-from plugin.kubelet.channels import dial
 from plugin.proto import deviceplugin_pb2 as plugin_pb
-from plugin.proto import deviceplugin_pb2_grpc as plugin_rpc
 from plugin.proto import podresources_pb2 as pods_pb
-from plugin.proto import podresources_pb2_grpc as pods_rpc
 
 
 class StandInKubelet(plugin_rpc.RegistrationServicer, pods_rpc.PodResourcesListerServicer):

@@ -33,8 +33,7 @@ class ContainerStopper:
         where = {"resource": resource, "container": stop.name}
         log.info("stopping a container, so that it starts again with its device's new files", extra=where)
         try:
-            with runtime.connect(socket) as client:
-                client.stop(stop.container_id, stop.grace_seconds)
+            runtime.Runtime(socket).stop(stop.container_id, stop.grace_seconds)
         except runtime.RuntimeCallError as error:
             log.warning("cannot stop a container: %s", error, extra=where)
             metrics.CONTAINER_STOPS.labels(resource, "failed").inc()

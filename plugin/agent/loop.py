@@ -18,6 +18,7 @@ from plugin.agent.allocator import Allocator
 from plugin.agent.dra_on_demand import DraOnDemand
 from plugin.agent.interfaces import Allocations, FrontEnd
 from plugin.agent.options import Options
+from plugin.agent.removals import without_removed
 from plugin.agent.repairs import Repairs
 from plugin.agent.scanner import Scanner
 from plugin.agent.state import VERSION, State, StateStore
@@ -44,6 +45,8 @@ log = logging.getLogger(__name__)
 
 # One plug is a burst of events.
 _SETTLE_SECONDS = 0.01
+# The queue's one other key. It shares the thread, so that no scan can overwrite it with older news.
+_REMOVAL = "removal"
 _RESCAN_SECONDS = 30.0
 # No event tells that a file can be read again.
 _RETRY_SECONDS = 1.0
@@ -69,7 +72,7 @@ class Agent:
             options.root, options.host_root, options.state_dir, self._boot_id, options.allowed, self._wake
         )
         self._features = FeatureRunner(context, lambda: self._allocator.latest)
-        self._scanner = Scanner(options.root, self._features.advise, self._wake)
+        self._scanner = Scanner(options.root, self._features.advise, self._wake, partial(self._queue.add, _REMOVAL))
         self._allocator: Allocator = Allocator(stored.memory, self._scanner.new_host, self._wake)
         self._reporter = Reporter(cluster)
         self._repairs = Repairs(
@@ -124,8 +127,11 @@ class Agent:
         reported = self._cluster.up_to_date if self._cluster else self._allocator.latest is not None
         return reported and not self._closed and self._busy_seconds < _OVERDUE_SECONDS
 
-    def _sync(self, _: str) -> float:
+    def _sync(self, key: str) -> float | None:
         """Returns the seconds after which to run again, should nothing happen."""
+        if key == _REMOVAL:
+            self._withdraw_removed()
+            return None
         self._busy_since = self._busy_since or time.monotonic()
         with self._lock:
             pools = self._options.pools
@@ -134,6 +140,12 @@ class Agent:
             again = self._run_stages(desired, view) if desired and not self._closed else _RESCAN_SECONDS
         self._busy_since = None
         return again
+
+    def _withdraw_removed(self) -> None:
+        with self._lock:
+            latest, names = self._allocator.latest, self._scanner.removed
+            if latest and not self._closed and (verdict := without_removed(*latest, names, self._scanner.new_host())):
+                self._serve(latest[0].pools, verdict, self._held)
 
     @metrics.SCAN_SECONDS.time()
     def _run_stages(self, desired: DesiredState, view: ClusterView) -> float:

@@ -22,18 +22,26 @@ from plugin.model.holdings import AllocationState
 
 
 class Scanner:
-    def __init__(self, root: str, advise: Callable[[Snapshot], Advice], on_change: Callable[[], None]) -> None:
-        """`on_change` is called from any thread when another scan may come out differently."""
-        self._root, self._advise, self._on_change = root, advise, on_change
+    def __init__(
+        self,
+        root: str,
+        advise: Callable[[Snapshot], Advice],
+        on_change: Callable[[], None],
+        on_removal: Callable[[], None],
+    ) -> None:
+        """From any thread, `on_change` says that a scan may come out differently, and `on_removal` that a file went."""
+        self.removed: frozenset[str] = frozenset()
+        """The names of the files that have gone since the last scan began."""
+        self._root, self._advise, self._on_change, self._on_removal = root, advise, on_change, on_removal
         self._reader = CachingReader(on_change)
         self._prober: Prober[DeviceKey] = Prober(root, on_change)
-        self._watcher = HotplugWatcher(on_change)
+        self._watcher = HotplugWatcher(on_change, self._note_removal)
 
     def new_host(self) -> Host:
         return Host(self._root, reader=self._reader)
 
     def scan(self, desired: DesiredState, cluster: ClusterView, held: AllocationState) -> tuple[Snapshot, Advice]:
-        host = self.new_host()
+        host, self.removed = self.new_host(), frozenset()
         findings = discover(desired.pools, host)
         for pool in (pool for pool in desired.pools if pool.spec.external):
             findings[pool.resource] = external_findings(held.allocatable.get(pool.resource, {}))
@@ -64,6 +72,10 @@ class Scanner:
     def close(self) -> None:
         self._watcher.close()
         self._prober.close()
+
+    def _note_removal(self, names: set[str]) -> None:
+        self.removed |= names
+        self._on_removal()
 
     def _probe(self, snapshot: Snapshot) -> dict[DeviceKey, Verdict | None]:
         return self._prober.results(

@@ -16,26 +16,27 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import grpc
+from grpclib import GRPCError
 from prometheus_client import Counter
 
 from plugin.deviceplugin import delayed_removal
 from plugin.deviceplugin.double_allocation import already_held
 from plugin.deviceplugin.service import Service
-from plugin.kubelet.channels import MESSAGE_LIMIT, accepts, denial, dial_async
+from plugin.kubelet import rpc
 from plugin.kubelet.event_loop import Wakeup, event_loop
 from plugin.kubelet.pod_resources import PodResourcesClient, PodResourcesError
+from plugin.kubelet.socket_watch import SocketWatch
+from plugin.kubelet.sockets import accepts, denial
 from plugin.model.allocation import Allocation, StartGate
 from plugin.model.offers import Listing
 from plugin.proto import deviceplugin_pb2 as pb
-from plugin.proto.deviceplugin_pb2_grpc import RegistrationStub, add_DevicePluginServicer_to_server
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 0.1
 _CHECK_SECONDS = 0.5
-# A kubelet that stops ends the stream, which is heard at once. This finds a replaced socket within a second.
-_SERVING_CHECK_SECONDS = 0.8
+# A kubelet that stops ends the stream, and a socket that is replaced is an event. This is in case both are missed.
+_WATCHED_CHECK_SECONDS = 30
 # Inside Register the kubelet dials back, and gives that 10 s.
 _REGISTER_SECONDS = 15
 _STREAM_SECONDS = 10
@@ -49,7 +50,7 @@ class Endpoint:
     def __init__(
         self,
         resource: str,
-        directory: Path,
+        watch: SocketWatch,
         records: PodResourcesClient,
         listing: Listing,
         allocate: Callable[[Sequence[str]], Allocation],
@@ -61,7 +62,7 @@ class Endpoint:
         self.reason = "registering with the kubelet"
         """Why the kubelet is not being served; empty while it is."""
         self._resource, self._records = resource, records
-        self._directory, self._kubelet = directory, directory / "kubelet.sock"
+        self._watch, self._directory, self._kubelet = watch, watch.folder, watch.folder / "kubelet.sock"
         # A socket's path may have 107 bytes, and a resource name alone up to 317.
         self._stem = f"devwarden-{hashlib.sha256(resource.encode()).hexdigest()[:10]}"
         self._listing, self._allocate, self._on_change = listing, allocate, on_change
@@ -102,16 +103,17 @@ class Endpoint:
             try:
                 if not accepts(self._kubelet):
                     self._say(f"the kubelet is not listening on {self._kubelet}")
-                elif await asyncio.to_thread(self._has_rival):
+                    with self._watch.waking(self._wake, self._kubelet):
+                        await self._wake.sleep(_RETRY_SECONDS)
+                    continue
+                if await asyncio.to_thread(self._has_rival):
                     self._say(_RIVAL)
                     pause = _CHECK_SECONDS
                 else:
                     await self._serve()
-            except (grpc.RpcError, RuntimeError, OSError) as error:
+            except (GRPCError, OSError) as error:
                 # Without the socket's name, or each attempt would be a new reason and so a write to the API.
-                detail = _OWN_SOCKET.sub(
-                    "its socket", str(error.details() if isinstance(error, grpc.RpcError) else error)
-                )
+                detail = _OWN_SOCKET.sub("its socket", str(error.message if isinstance(error, GRPCError) else error))
                 self._say(denial(self._kubelet) or f"cannot register in {self._directory}: {detail}")
                 pause = _CHECK_SECONDS
             if not self._stopped:
@@ -125,17 +127,15 @@ class Endpoint:
         service.update(self._listing)
         # A kubelet refuses a socket's path for as long as it thinks that it is still connected to it.
         socket = self._directory / f"{self._stem}-{secrets.token_hex(4)}.sock"
-        server = grpc.aio.server(options=[MESSAGE_LIMIT])
-        add_DevicePluginServicer_to_server(service, server)
         try:
-            server.add_insecure_port(f"unix:{socket}")
-            await server.start()
-            inodes = self._inodes(socket)
-            await self._register(socket, service.options)
-            await self._stay(service, lambda: self._inodes(socket) == inodes)
+            async with rpc.serving(socket, {pb.DESCRIPTOR.services_by_name["DevicePlugin"]: service}) as server:
+                with self._watch.waking(self._wake, socket, self._kubelet) as watched:
+                    inodes = self._inodes(socket)
+                    await self._register(socket, service.options)
+                    await self._stay(service, lambda: self._inodes(socket) == inodes, watched)
+                if service.closing:
+                    await server.drain(delayed_removal.SECONDS + 1)
         finally:
-            # Stopping unlinks the path, which would otherwise pass for a rival's.
-            await server.stop(grace=delayed_removal.SECONDS + 1 if service.closing else None)
             self._service = None
         self._say("no longer serving the kubelet" if self._stopped else "registering with the kubelet")
 
@@ -143,11 +143,10 @@ class Endpoint:
         request = pb.RegisterRequest(
             version="v1beta1", endpoint=socket.name, resource_name=self._resource, options=options
         )
-        async with dial_async(self._kubelet) as channel:
-            await RegistrationStub(channel).Register(request, timeout=_REGISTER_SECONDS)
+        await rpc.call(self._kubelet, "/v1beta1.Registration/Register", request, pb.Empty, _REGISTER_SECONDS)
         _REGISTRATIONS.labels(self._resource).inc()
 
-    async def _stay(self, service: Service, same_sockets: Callable[[], bool]) -> None:
+    async def _stay(self, service: Service, same_sockets: Callable[[], bool], watched: bool) -> None:
         """Returns when this registration is of no more use."""
         expected_by = time.monotonic() + _STREAM_SECONDS
         while not self._stopped and not service.ended and same_sockets():
@@ -162,7 +161,7 @@ class Endpoint:
                 self._say("")
             elif time.monotonic() > expected_by:
                 return
-            period = _CHECK_SECONDS if self.reason else _SERVING_CHECK_SECONDS
+            period = _WATCHED_CHECK_SECONDS if watched and not self.reason else _CHECK_SECONDS
             # On the same beat as the other pools, so that the process wakes once for all.
             await self._wake.sleep(period - time.monotonic() % period)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from plugin.deviceplugin.endpoint import Endpoint, clear_sockets
 from plugin.kubelet.pod_resources import PodResourcesClient
+from plugin.kubelet.socket_watch import SocketWatch
 from plugin.model.allocation import Allocation, StartGate
 from plugin.model.holdings import Allocatable
 from plugin.model.offers import Listing
@@ -23,7 +24,8 @@ class Endpoints:
         gate: StartGate | None = None,
     ) -> None:
         self._gate = gate
-        self._directory, self._records, self._allocate, self._on_change = directory, records, allocate, on_change
+        self._watch = SocketWatch(directory)
+        self._records, self._allocate, self._on_change = records, allocate, on_change
         self._endpoints: dict[str, Endpoint] = {}
         self._leaving: dict[str, Endpoint] = {}
         clear_sockets(directory)
@@ -40,7 +42,7 @@ class Endpoints:
                 allocate, predecessor = partial(self._allocate, resource), self._leaving.get(resource)
                 self._endpoints[resource] = Endpoint(
                     resource,
-                    self._directory,
+                    self._watch,
                     self._records,
                     listing,
                     allocate,
@@ -58,3 +60,4 @@ class Endpoints:
             endpoint.stop()
         for endpoint in (*self._endpoints.values(), *self._leaving.values()):
             endpoint.join(_STOP_SECONDS)
+        self._watch.close()

@@ -3,9 +3,8 @@
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from typing import Any, TypeAlias
 
-import grpc
+from grpclib import GRPCError, Status
 
 from plugin import metrics
 from plugin.deviceplugin.delayed_removal import DelayedRemoval
@@ -15,11 +14,8 @@ from plugin.model.allocation import Allocation, StartGate
 from plugin.model.errors import UnavailableError
 from plugin.model.offers import Listing, Offer
 from plugin.proto import deviceplugin_pb2 as pb
-from plugin.proto.deviceplugin_pb2_grpc import DevicePluginServicer
 
 log = logging.getLogger(__name__)
-
-Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 
 # The kubelet gives PreStartContainer 30 s, and the pod's Event should name the device and not a deadline.
 _HOLD_SECONDS = 28
@@ -27,7 +23,7 @@ _HOLD_SECONDS = 28
 _IN_FLIGHT_SECONDS = 30
 
 
-class Service(DevicePluginServicer):
+class Service:
     def __init__(
         self,
         resource: str,
@@ -63,54 +59,53 @@ class Service(DevicePluginServicer):
             for stream in self._streams:
                 stream.set()
 
-    async def GetDevicePluginOptions(self, request: pb.Empty, context: Context) -> pb.DevicePluginOptions:
+    async def GetDevicePluginOptions(self, request: pb.Empty) -> pb.DevicePluginOptions:
         return self.options
 
-    async def ListAndWatch(self, request: pb.Empty, context: Context) -> AsyncIterator[pb.ListAndWatchResponse]:
-        context.add_done_callback(self._stream_ended)  # type: ignore[arg-type]  # The stubs ask for a class.
+    async def ListAndWatch(self, request: pb.Empty) -> AsyncIterator[pb.ListAndWatchResponse]:
         self._streams.append(changed := Wakeup())
         sent, removal = None, DelayedRemoval()
-        while True:
-            # In this order, since `update` gives the last list before it says so.
-            closing, listing = self.closing, self._listing
-            offers = removal.pad(listing.offers, time.monotonic())
-            # Each message makes the kubelet rewrite its checkpoint, so send only what differs.
-            if (message := list_message(offers)) != sent:
-                self._advertise(set(listing.offers))
-                yield message
-                if sent is None:
-                    self.listed = True
-                    self._on_stream()
-                sent = message
-            if closing and not offers:
-                return
-            await changed.sleep(removal.seconds_left(time.monotonic()))
+        try:
+            while True:
+                # In this order, since `update` gives the last list before it says so.
+                closing, listing = self.closing, self._listing
+                offers = removal.pad(listing.offers, time.monotonic())
+                # Each message makes the kubelet rewrite its checkpoint, so send only what differs.
+                if (message := list_message(offers)) != sent:
+                    self._advertise(set(listing.offers))
+                    yield message
+                    if sent is None:
+                        self.listed = True
+                        self._on_stream()
+                    sent = message
+                if closing and not offers:
+                    return
+                await changed.sleep(removal.seconds_left(time.monotonic()))
+        finally:
+            self.ended = True
+            self._on_stream()
 
-    async def GetPreferredAllocation(
-        self, request: pb.PreferredAllocationRequest, context: Context
-    ) -> pb.PreferredAllocationResponse:
+    async def GetPreferredAllocation(self, request: pb.PreferredAllocationRequest) -> pb.PreferredAllocationResponse:
         responses = [await answer_on_thread(self._prefer, container) for container in request.container_requests]
         return pb.PreferredAllocationResponse(container_responses=responses)
 
-    async def Allocate(self, request: pb.AllocateRequest, context: Context) -> pb.AllocateResponse:
+    async def Allocate(self, request: pb.AllocateRequest) -> pb.AllocateResponse:
         wanted = [container.devices_ids for container in request.container_requests]
         try:
             allocations = await answer_on_thread(self._allocate_all, wanted)
         except UnavailableError as error:
             metrics.ALLOCATIONS.labels(self._resource, "refused").inc()
             log.warning("refused an allocation: %s", error, extra={"resource": self._resource})
-            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+            raise GRPCError(Status.FAILED_PRECONDITION, str(error)) from error
         metrics.ALLOCATIONS.labels(self._resource, "granted").inc(len(allocations))
         return pb.AllocateResponse(container_responses=map(_response, allocations))
 
-    async def PreStartContainer(
-        self, request: pb.PreStartContainerRequest, context: Context
-    ) -> pb.PreStartContainerResponse:
+    async def PreStartContainer(self, request: pb.PreStartContainerRequest) -> pb.PreStartContainerResponse:
         try:
             if self._gate:
                 await self._hold_start(self._gate, request.devices_ids)
         except UnavailableError as error:
-            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+            raise GRPCError(Status.FAILED_PRECONDITION, str(error)) from error
         return pb.PreStartContainerResponse()
 
     async def _hold_start(self, gate: StartGate, shares: Sequence[str]) -> None:
@@ -149,10 +144,6 @@ class Service(DevicePluginServicer):
         withdrawn = {share: self._withdrawn.get(share, now) for share in self.advertised - ids}
         self._withdrawn = {share: since for share, since in withdrawn.items() if now - since < _IN_FLIGHT_SECONDS}
         self.advertised = ids | self._withdrawn.keys()
-
-    def _stream_ended(self, _: Context) -> None:
-        self.ended = True
-        self._on_stream()
 
 
 def _response(allocation: Allocation) -> pb.ContainerAllocateResponse:

@@ -30,8 +30,7 @@ class CdiSupport:
         """While the runtime cannot be reached, its last answer stands."""
         if socket := runtime.find_socket(self._folder):
             try:
-                with runtime.connect(socket) as client:
-                    self._status = client.status()
+                self._status = runtime.Runtime(socket).status()
             except RuntimeCallError:
                 return
 

@@ -7,15 +7,12 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from pathlib import Path
 
-import grpc
-
 from core.names import DRA_DRIVER
 from plugin.dra.service import ClaimService, HealthService, RegistrationService
-from plugin.kubelet.channels import accepts
+from plugin.kubelet import rpc
 from plugin.kubelet.event_loop import Wakeup, event_loop
-from plugin.proto.dra_pb2_grpc import add_DRAPluginServicer_to_server
-from plugin.proto.drahealth_pb2_grpc import add_DRAResourceHealthServicer_to_server
-from plugin.proto.registration_pb2_grpc import add_RegistrationServicer_to_server
+from plugin.kubelet.sockets import accepts
+from plugin.proto import dra_pb2, drahealth_pb2, registration_pb2
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +48,8 @@ class Endpoint:
         while not self._stopped:
             try:
                 await self._serve()
-            except (RuntimeError, OSError) as error:
-                # gRPC's own text has the socket's name, so each attempt would be a new reason.
-                detail = error.strerror if isinstance(error, OSError) else "it must exist, and be writable"
-                self._say(f"cannot make the DRA driver's socket in {self._directory}: {detail}")
+            except OSError as error:
+                self._say(f"cannot make the DRA driver's socket in {self._directory}: {error.strerror or error}")
                 await self._wake.sleep(_CHECK_SECONDS)
 
     async def _serve(self) -> None:
@@ -62,18 +57,15 @@ class Endpoint:
             dead.unlink(missing_ok=True)
         # The kubelet backs off from a path on which it has found a dead socket, as it does after a reboot.
         socket = self._directory / f"{DRA_DRIVER}-{secrets.token_hex(4)}.sock"
-        server = grpc.aio.server()
-        add_RegistrationServicer_to_server(RegistrationService(self._registered), server)
-        add_DRAPluginServicer_to_server(self._claims, server)
-        add_DRAResourceHealthServicer_to_server(self._health, server)
-        try:
-            server.add_insecure_port(f"unix:{socket}")
+        services = {
+            registration_pb2.DESCRIPTOR.services_by_name["Registration"]: RegistrationService(self._registered),
+            dra_pb2.DESCRIPTOR.services_by_name["DRAPlugin"]: self._claims,
+            drahealth_pb2.DESCRIPTOR.services_by_name["DRAResourceHealth"]: self._health,
+        }
+        async with rpc.serving(socket, services):
             self._say(_WAITING)
-            await server.start()
             while not self._stopped and socket.exists():
                 await self._wake.sleep(_CHECK_SECONDS)
-        finally:
-            await server.stop(grace=None)
 
     def _registered(self, objection: str) -> None:
         self._say(objection and f"the kubelet refuses the DRA driver, which needs Kubernetes 1.34: {objection}")

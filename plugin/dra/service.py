@@ -8,9 +8,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeAlias
-
-import grpc
+from typing import Protocol
 
 from core.kube.errors import ApiError
 from core.kube.meta import object_key
@@ -22,13 +20,8 @@ from plugin.model.errors import UnavailableError
 from plugin.proto import dra_pb2 as pb
 from plugin.proto import drahealth_pb2 as health_pb
 from plugin.proto import registration_pb2 as registration_pb
-from plugin.proto.dra_pb2_grpc import DRAPluginServicer
-from plugin.proto.drahealth_pb2_grpc import DRAResourceHealthServicer
-from plugin.proto.registration_pb2_grpc import RegistrationServicer
 
 log = logging.getLogger(__name__)
-
-Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 
 # The kubelet takes a device's health to be unknown after 30 s without news.
 _REPEAT_SECONDS = 10
@@ -43,35 +36,33 @@ class Preparer(Protocol):
     def unprepare(self, uid: str) -> None: ...
 
 
-class RegistrationService(RegistrationServicer):
+class RegistrationService:
     def __init__(self, on_status: Callable[[str], None]) -> None:
         """`on_status` is given the kubelet's objection, which is empty if it has none."""
         self._on_status = on_status
 
-    async def GetInfo(self, request: registration_pb.InfoRequest, context: Context) -> registration_pb.PluginInfo:
+    async def GetInfo(self, request: registration_pb.InfoRequest) -> registration_pb.PluginInfo:
         return registration_pb.PluginInfo(type="DRAPlugin", name=DRA_DRIVER, supported_versions=["v1.DRAPlugin"])
 
     async def NotifyRegistrationStatus(
-        self, request: registration_pb.RegistrationStatus, context: Context
+        self, request: registration_pb.RegistrationStatus
     ) -> registration_pb.RegistrationStatusResponse:
         self._on_status("" if request.plugin_registered else request.error or "it gave no reason")
         return registration_pb.RegistrationStatusResponse()
 
 
-class ClaimService(DRAPluginServicer):
+class ClaimService:
     def __init__(self, preparer: Preparer) -> None:
         self._preparer = preparer
 
-    async def NodePrepareResources(
-        self, request: pb.NodePrepareResourcesRequest, context: Context
-    ) -> pb.NodePrepareResourcesResponse:
+    async def NodePrepareResources(self, request: pb.NodePrepareResourcesRequest) -> pb.NodePrepareResourcesResponse:
         answers = {
             claim.uid: await asyncio.wrap_future(_answering.submit(self._prepare, claim)) for claim in request.claims
         }
         return pb.NodePrepareResourcesResponse(claims=answers)
 
     async def NodeUnprepareResources(
-        self, request: pb.NodeUnprepareResourcesRequest, context: Context
+        self, request: pb.NodeUnprepareResourcesRequest
     ) -> pb.NodeUnprepareResourcesResponse:
         # Not on the threads of Prepare, which may all be waiting for this.
         for claim in request.claims:
@@ -99,7 +90,7 @@ class ClaimService(DRAPluginServicer):
         )
 
 
-class HealthService(DRAResourceHealthServicer):
+class HealthService:
     def __init__(self) -> None:
         self._healthy: Mapping[tuple[str, str], bool] = {}
         self._streams: set[Wakeup] = set()
@@ -112,7 +103,7 @@ class HealthService(DRAResourceHealthServicer):
                 stream.set()
 
     async def NodeWatchResources(
-        self, request: health_pb.NodeWatchResourcesRequest, context: Context
+        self, request: health_pb.NodeWatchResourcesRequest
     ) -> AsyncIterator[health_pb.NodeWatchResourcesResponse]:
         self._streams.add(changed := Wakeup())
         try:

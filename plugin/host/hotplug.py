@@ -25,10 +25,11 @@ _CHANGES = _ENTRY_CHANGES | flags.DELETE_SELF | flags.MOVE_SELF | flags.ONLYDIR
 
 
 class HotplugWatcher:
-    """`on_change` is called on this class's thread, and must not block."""
+    """The callbacks are called on this class's thread, and must not block."""
 
-    def __init__(self, on_change: Callable[[], None]) -> None:
-        self._on_change = on_change
+    def __init__(self, on_change: Callable[[], None], on_removal: Callable[[set[str]], None] = lambda _: None) -> None:
+        """`on_removal` gets the names, without their folders, of files that have gone. `on_change` follows it."""
+        self._on_change, self._on_removal = on_change, on_removal
         self._watches: set[int] = set()
         self._failed: set[str] = set()
         self._selector = selectors.DefaultSelector()
@@ -38,7 +39,7 @@ class HotplugWatcher:
         self._inotify = None
         try:
             self._inotify = INotify(nonblocking=True)
-            self._selector.register(self._inotify, selectors.EVENT_READ, _files_changed)
+            self._selector.register(self._inotify, selectors.EVENT_READ, self._files_changed)
         except OSError as error:
             log.warning("cannot watch files: raise fs.inotify.max_user_instances", extra={"error": str(error)})
         try:
@@ -91,6 +92,12 @@ class HotplugWatcher:
             if any(changes):
                 self._on_change()
 
+    def _files_changed(self, inotify: INotify) -> bool:
+        events = inotify.read(timeout=0)
+        if removed := {event.name for event in events if event.mask in (flags.DELETE, flags.MOVED_FROM)}:
+            self._on_removal(removed)
+        return any(event.mask != flags.IGNORED for event in events)
+
 
 def _open_uevents() -> socket.socket:
     uevents = socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_KOBJECT_UEVENT)
@@ -107,7 +114,3 @@ def _hardware_changed(uevents: socket.socket) -> bool:
         return _CHURN.isdisjoint(uevents.recv(_MAX_UEVENT_BYTES).split(b"\0"))
     except OSError:  # The queue overflowed, and anything may have been in it.
         return True
-
-
-def _files_changed(inotify: INotify) -> bool:
-    return any(event.mask != flags.IGNORED for event in inotify.read(timeout=0))

@@ -1,7 +1,4 @@
-"""The event loop on which the kubelet's calls are served.
-
-The kubelet needs a socket for each resource. A threaded gRPC server for each would wake five times a second.
-"""
+"""The event loop that has all of the agent's gRPC, however many sockets the kubelet needs."""
 
 import asyncio
 import threading

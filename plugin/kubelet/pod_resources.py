@@ -3,19 +3,16 @@
 import os
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
-import grpc
+from google.protobuf.message import Message
+from grpclib import GRPCError, Status
 
 from core.kube.meta import object_key
-from plugin.kubelet.channels import denial, dial
+from plugin.kubelet.rpc import Reply, call_and_wait
+from plugin.kubelet.sockets import denial
 from plugin.model.holdings import CPU, Allocatable, Holding
 from plugin.proto import podresources_pb2 as pb
-from plugin.proto.podresources_pb2_grpc import PodResourcesListerStub
-
-Reply = TypeVar("Reply")
 
 _TIMEOUT_SECONDS = 5
 _ATTEMPTS = 5
@@ -36,7 +33,7 @@ class PodResourcesClient:
 
     def holdings(self) -> dict[str, list[Holding]]:
         """For each of the kubelet's pods, by `namespace/name`. Without UIDs, which the kubelet does not give."""
-        reply = self._call(lambda stub: stub.List(pb.ListPodResourcesRequest(), timeout=_TIMEOUT_SECONDS))
+        reply = self._call("List", pb.ListPodResourcesRequest(), pb.ListPodResourcesResponse)
         by_pod: dict[str, set[Holding]] = {}
         for pod in reply.pod_resources:
             found = by_pod.setdefault(object_key(pod.namespace, pod.name), set())
@@ -49,8 +46,7 @@ class PodResourcesClient:
         return {key: sorted(found) for key, found in by_pod.items()}
 
     def allocatable(self) -> Allocatable:
-        request = pb.AllocatableResourcesRequest()
-        reply = self._call(lambda stub: stub.GetAllocatableResources(request, timeout=_TIMEOUT_SECONDS))
+        reply = self._call("GetAllocatableResources", pb.AllocatableResourcesRequest(), pb.AllocatableResourcesResponse)
         found: Allocatable = {CPU: dict.fromkeys(map(str, reply.cpu_ids))}
         for entry in reply.devices:
             numa_node = min((node.ID for node in entry.topology.nodes), default=None)
@@ -58,14 +54,13 @@ class PodResourcesClient:
             found.setdefault(entry.resource_name, {}).update(dict.fromkeys(ids, numa_node))
         return found
 
-    def _call(self, call: Callable[[PodResourcesListerStub], Reply], attempt: int = 1) -> Reply:
+    def _call(self, method: str, request: Message, reply: type[Reply], attempt: int = 1) -> Reply:
         try:
-            with dial(self.socket) as channel:
-                return call(PodResourcesListerStub(channel))
-        except grpc.RpcError as error:
+            return call_and_wait(self.socket, f"/v1.PodResourcesLister/{method}", request, reply, _TIMEOUT_SECONDS)
+        except GRPCError as error:
             # All callers on the node share 100 calls a second.
-            if error.code() != grpc.StatusCode.RESOURCE_EXHAUSTED or attempt == _ATTEMPTS:
-                reason = denial(self.socket) or f"cannot read {self.socket}: {error.code().name}"
+            if error.status != Status.RESOURCE_EXHAUSTED or attempt == _ATTEMPTS:
+                reason = denial(self.socket) or f"cannot read {self.socket}: {error.status.name}"
                 raise PodResourcesError(reason) from error
         time.sleep(0.03 * attempt)
-        return self._call(call, attempt + 1)
+        return self._call(method, request, reply, attempt + 1)

@@ -1,1 +1,1 @@
-"""The kubelet's and the runtime's gRPC APIs. `make generate` writes the stubs from the .proto files."""
+"""The kubelet's and the runtime's gRPC APIs. `make generate` writes the messages from the .proto files."""

@@ -13,7 +13,17 @@ def test_help_loads_no_heavy_library():
     script = "import sys; from cli.main import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split())
     assert "cli.commands.free" in loaded
-    heavy = {"kubernetes", "grpc", "flask", "rich", "cryptography", "urllib3", "prometheus_client", "yaml", "msgspec"}
+    heavy = {
+        "kubernetes",
+        "grpclib",
+        "flask",
+        "rich",
+        "cryptography",
+        "urllib3",
+        "prometheus_client",
+        "yaml",
+        "msgspec",
+    }
     assert not loaded & heavy
 
 

@@ -3,17 +3,15 @@
 Usage: generic_plugin.py ROOT RESOURCE PATH...   Each PATH is one device, whose file is under ROOT.
 """
 
+import asyncio
 import hashlib
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-import grpc
-
+from plugin.kubelet import rpc
 from plugin.proto import deviceplugin_pb2 as wire
-from plugin.proto import deviceplugin_pb2_grpc as rpc
 
-DIRECTORY = "/var/lib/kubelet/device-plugins"
+DIRECTORY = Path("/var/lib/kubelet/device-plugins")
 
 
 def generic_id(path):
@@ -21,38 +19,35 @@ def generic_id(path):
     return hashlib.sha1(f"0{path}".encode()).hexdigest()
 
 
-class Plugin(rpc.DevicePluginServicer):
+class Plugin:
     def __init__(self, root, paths):
         self.specs = {
             generic_id(path): wire.DeviceSpec(host_path=root + path, container_path=path, permissions="rw")
             for path in paths
         }
 
-    def GetDevicePluginOptions(self, request, context):  # noqa: N802
+    async def GetDevicePluginOptions(self, request):  # noqa: N802
         return wire.DevicePluginOptions()
 
-    def ListAndWatch(self, request, context):  # noqa: N802
+    async def ListAndWatch(self, request):  # noqa: N802
         yield wire.ListAndWatchResponse(devices=[wire.Device(ID=known, health="Healthy") for known in self.specs])
-        threading.Event().wait()
+        await asyncio.Event().wait()
 
-    def Allocate(self, request, context):  # noqa: N802
+    async def Allocate(self, request):  # noqa: N802
         specs = [self.specs[asked] for asked in request.container_requests[0].devices_ids]
         return wire.AllocateResponse(container_responses=[wire.ContainerAllocateResponse(devices=specs)])
 
+    # Its options ask for neither.
+    GetPreferredAllocation = PreStartContainer = None
 
-def serve(root, resource, *paths):
-    endpoint = f"gdp-{resource.replace('/', '-')}.sock"
-    server = grpc.server(ThreadPoolExecutor(4))
-    rpc.add_DevicePluginServicer_to_server(Plugin(root, paths), server)
-    server.add_insecure_port(f"unix://{DIRECTORY}/{endpoint}")
-    server.start()
-    with grpc.insecure_channel(
-        f"unix://{DIRECTORY}/kubelet.sock", [("grpc.default_authority", "localhost")]
-    ) as channel:
-        request = wire.RegisterRequest(version="v1beta1", endpoint=endpoint, resource_name=resource)
-        rpc.RegistrationStub(channel).Register(request, timeout=15)
-    server.wait_for_termination()
+
+async def serve(root, resource, *paths):
+    socket = DIRECTORY / f"gdp-{resource.replace('/', '-')}.sock"
+    async with rpc.serving(socket, {wire.DESCRIPTOR.services_by_name["DevicePlugin"]: Plugin(root, paths)}):
+        request = wire.RegisterRequest(version="v1beta1", endpoint=socket.name, resource_name=resource)
+        await rpc.call(DIRECTORY / "kubelet.sock", "/v1beta1.Registration/Register", request, wire.Empty, 15)
+        await asyncio.Event().wait()
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[1:])
+    asyncio.run(serve(*sys.argv[1:]))

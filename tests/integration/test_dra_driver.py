@@ -15,6 +15,7 @@ from fakedev import Tree
 from fakedev.gpu import Card
 from fakedev.usb import UsbDevice
 from lab.simulation.kubelet import StandInKubelet
+from lab.stubs import dial, dra_pb2_grpc, registration_pb2_grpc
 from lab.testing import dra, workloads
 from lab.testing.client import Client
 from lab.waiting import wait_for, wait_for_value
@@ -23,8 +24,7 @@ from plugin.agent.loop import Agent
 from plugin.agent.options import Options
 from plugin.cluster.client import ClusterClient
 from plugin.dra import allocations
-from plugin.kubelet.channels import dial
-from plugin.proto import dra_pb2, dra_pb2_grpc, registration_pb2, registration_pb2_grpc
+from plugin.proto import dra_pb2, registration_pb2
 
 STICKS = {"usb": [{"vendor": "10c4", "product": "ea60", "expose": ["tty"], "mountPath": "/dev/stick"}]}
 ONE, TWO = "usb-10c4-ea60-ONE", "usb-10c4-ea60-TWO"

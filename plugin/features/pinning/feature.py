@@ -71,17 +71,17 @@ class PinningFeature:
         if holders and socket:
             with suppress(UnreadableError):
                 self._online = cpu_topology.online(FileTree(self._context.root))
-            with runtime.connect(socket) as client:
-                for holder, holdings in holders.items():
-                    cpuset = format_cpus(cpus_among(holding.share for holding in holdings) & self._online)
-                    try:
-                        containers = self._pin(client, holder, cpuset)
-                    except RuntimeCallError as error:
-                        failures.append((holdings[0].resource, f"{_name(holder)} may not be pinned: {error}"))
-                        continue
-                    pinned |= dict.fromkeys(containers, cpuset)
-                    if not containers:
-                        expected[holder] = self._expected_since.get(holder, now)
+            client = Runtime(socket)
+            for holder, holdings in holders.items():
+                cpuset = format_cpus(cpus_among(holding.share for holding in holdings) & self._online)
+                try:
+                    containers = self._pin(client, holder, cpuset)
+                except RuntimeCallError as error:
+                    failures.append((holdings[0].resource, f"{_name(holder)} may not be pinned: {error}"))
+                    continue
+                pinned |= dict.fromkeys(containers, cpuset)
+                if not containers:
+                    expected[holder] = self._expected_since.get(holder, now)
         self._pinned, self._expected_since = pinned, expected
         if failures != self._failures:
             self._failures = failures

@@ -1,10 +1,11 @@
 import asyncio
-from contextlib import suppress
+from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
+from grpclib import GRPCError
 
 from plugin.deviceplugin import service
 from plugin.deviceplugin.double_allocation import already_held
@@ -29,7 +30,7 @@ def test_a_withdrawn_id_counts_as_ours_for_a_while_and_is_then_forgotten(monkeyp
     clock = SimpleNamespace(monotonic=lambda: 0)
     monkeypatch.setattr(service, "time", clock)
     plugin = Service("example.com/ours", Listing({}), allocate=None, already_held=None, on_stream=lambda: None)
-    stream = plugin.ListAndWatch(None, Mock())
+    stream = plugin.ListAndWatch(None)
 
     def send(at, *ids):
         clock.monotonic = lambda: at
@@ -41,10 +42,6 @@ def test_a_withdrawn_id_counts_as_ours_for_a_while_and_is_then_forgotten(monkeyp
     assert send(1000, "kept") == {"old", "kept"}
     assert send(1001, "new") == {"old", "kept", "new"}
     assert send(2000, "newer") == {"new", "newer"}
-
-
-class AbortedError(Exception):
-    """What gRPC's `abort` raises."""
 
 
 def holding_a(resource):
@@ -64,16 +61,14 @@ def test_an_id_is_passed_over_and_refused_only_if_it_is_known_to_be_held(holding
     listing = Listing({each: Offer(Device(each), True) for each in "ab"})
     held = partial(already_held, SimpleNamespace(holdings=holdings), "example.com/ours")
     plugin = Service("example.com/ours", listing, lambda _: Allocation({}, ()), held, lambda: None)
-    context = Mock(**{"abort.side_effect": AbortedError})
 
     # Under a topology policy, the kubelet may allocate without asking for a preference.
-    with suppress(AbortedError):
-        answer(plugin.Allocate(pb.AllocateRequest(container_requests=[{"devices_ids": ["a"]}]), context))
-    assert context.abort.called == refused
+    with pytest.raises(GRPCError, match="a container holds") if refused else nullcontext():
+        answer(plugin.Allocate(pb.AllocateRequest(container_requests=[{"devices_ids": ["a"]}])))
     request = pb.PreferredAllocationRequest(
         container_requests=[{"available_deviceIDs": ["a", "b"], "allocation_size": 1}]
     )
-    assert answer(plugin.GetPreferredAllocation(request, None)).container_responses[0].deviceIDs == [preferred]
+    assert answer(plugin.GetPreferredAllocation(request)).container_responses[0].deviceIDs == [preferred]
 
 
 def serving(offers, allocate=None):
@@ -85,13 +80,13 @@ def test_an_id_that_is_unhealthy_or_no_longer_listed_is_not_preferred():
     request = pb.PreferredAllocationRequest(
         container_requests=[{"available_deviceIDs": [*"abc"], "allocation_size": 1}]
     )
-    assert answer(plugin.GetPreferredAllocation(request, None)).container_responses[0].deviceIDs == ["c"]
+    assert answer(plugin.GetPreferredAllocation(request)).container_responses[0].deviceIDs == ["c"]
 
 
 def test_a_mount_and_a_device_file_reach_the_kubelet_with_their_access():
     files = File("/dev/snd", "/snd", mount=True, read_only=True), File("/dev/sda", "/disk", permissions="r")
     plugin = serving({}, lambda _: Allocation({}, files))
-    [response] = answer(plugin.Allocate(pb.AllocateRequest(container_requests=[{}]), None)).container_responses
+    [response] = answer(plugin.Allocate(pb.AllocateRequest(container_requests=[{}]))).container_responses
     assert list(response.mounts) == [pb.Mount(host_path="/dev/snd", container_path="/snd", read_only=True)]
     assert list(response.devices) == [pb.DeviceSpec(host_path="/dev/sda", container_path="/disk", permissions="r")]
 

@@ -2,7 +2,6 @@
 
 import errno
 import socket
-from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -44,7 +43,7 @@ class Runtime:
 def start_runtime(folder, monkeypatch):
     runtime = Runtime()
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(pinning.runtime, "connect", lambda _: nullcontext(runtime))
+    monkeypatch.setattr(pinning, "Runtime", lambda _: runtime)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("containerd.sock")
     return runtime
