@@ -15,6 +15,7 @@ from fakedev.files import DeviceFile
 from fakedev.layout import Spec
 from fakedev.tree import Tree
 from fakedev.usb import UsbDevice
+from lab.paths import CHECKOUT
 from lab.simulation.kubelet import StandInKubelet
 from lab.testing.workloads import Manifest, pool
 
@@ -50,24 +51,26 @@ def devices(batch: str = "0") -> list[Spec]:
 
 
 @contextmanager
-def running(fleet: Fleet | None = None, node: str = "") -> Iterator[Agent]:
+def running(fleet: Fleet | None = None, node: str = "", source: Path = CHECKOUT) -> Iterator[Agent]:
     """With a fleet that has POOLS, it joins as this node. Without one, it serves them from a file."""
     flags = [fleet.credentials, f"--node-name={node}"] if fleet else []
     if fleet:
         fleet.create(objects.node(node, SHARES, own_boot_id()))
         fleet.run(objects.agent(node))
-    with serving([] if fleet else POOLS, devices(), *flags) as agent:
+    with serving([] if fleet else POOLS, devices(), *flags, source=source) as agent:
         agent.wait_for_devices(True)
         yield agent
 
 
 @contextmanager
-def serving(pools: Sequence[Manifest], plugged: Iterable[Spec], *flags: str) -> Iterator[Agent]:
+def serving(
+    pools: Sequence[Manifest], plugged: Iterable[Spec], *flags: str, source: Path = CHECKOUT
+) -> Iterator[Agent]:
     with tempfile.TemporaryDirectory() as temporary, StandInKubelet(folder := Path(temporary)) as kubelet:
         tree = Tree.create(folder / "host", devices=plugged)
         flags += (f"--root={tree.root}", f"--plugin-directory={kubelet.directory}", f"--state-dir={folder}/state")
         if pools:
             (folder / "pools.yaml").write_text(dump(pools))
             flags += (f"--config={folder}/pools.yaml",)
-        with part("plugin", *flags) as process:
+        with part("plugin", *flags, source=source) as process:
             yield Agent(process, tree, kubelet)

@@ -52,8 +52,10 @@ class Process:
         return int(kibibytes) / 1024
 
 
-def part(name: str, *args: Arg, tls: ssl.SSLContext | None = None) -> AbstractContextManager[Process]:
-    return _running("cli", name, *args, tls=tls)
+def part(
+    name: str, *args: Arg, tls: ssl.SSLContext | None = None, source: Path = CHECKOUT
+) -> AbstractContextManager[Process]:
+    return _running("cli", name, *args, tls=tls, source=source)
 
 
 def baseline(name: str, *args: Arg, tls: ssl.SSLContext | None = None) -> AbstractContextManager[Process]:
@@ -76,14 +78,14 @@ def post(connection: HTTPConnection, path: str, body: bytes) -> bytes:
 
 
 @contextmanager
-def _running(module: str, *args: Arg, tls: ssl.SSLContext | None) -> Iterator[Process]:
+def _running(module: str, *args: Arg, tls: ssl.SSLContext | None, source: Path = CHECKOUT) -> Iterator[Process]:
     """Enters once the process says that it is ready."""
     [port] = free_ports(1)
     command = [sys.executable, "-m", module, *map(str, args), f"--listen=127.0.0.1:{port}"]
     started = time.monotonic()
     with (
         tempfile.NamedTemporaryFile() as log,
-        subprocess.Popen(command, stdout=log, stderr=log, cwd=CHECKOUT, env=direct_env()) as child,
+        subprocess.Popen(command, stdout=log, stderr=log, cwd=source, env=direct_env()) as child,
     ):
 
         def ready() -> bool:

@@ -70,10 +70,10 @@ def run(quick: bool) -> list[Row]:
         Row("A device moves to another node, until its pod runs there", "s", moved, at_most=5),
         Row("The same on a DRA pool", "s", moved_with_claim, at_most=5),
         Row("The cause of a refusal ends, until the pod is bound", "s", bound),
-        Row("A restarted kubelet listens, until the agent is registered", "s", registered),
+        Row("A restarted kubelet listens, until the agent is registered", "s", registered, at_most=0.1),
         Row(f"API writes in {idle_seconds} idle seconds, leases aside", "", [writes], at_most=0),
-        Row("An agent's RSS in its pod", "MiB", memory, at_most=70),
-        Row("Its idle CPU, probes included", "% of a core", idle, at_most=0.5),
+        Row("An agent's RSS in its pod", "MiB", memory, at_most=45),
+        Row("Its idle CPU, probes included", "% of a core", idle, at_most=0.1),
         Row("Its RSS once it serves a DRA pool", "MiB", memory_with_dra),
     ]
 

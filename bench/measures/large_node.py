@@ -3,12 +3,15 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 from bench import agents
 from bench.figures import Row, interleaved, percentile, ratios
+from bench.release import NOW, RELEASE, sources
 from core.catalog.pools import MAX_GROUPS_IN_ALL, MAX_POOLS
 from fakedev.files import DeviceFile
 from fakedev.usb import UsbDevice
+from lab.paths import CHECKOUT
 from lab.testing.workloads import pool
 from plugin.discovery.node_limits import MAX_NODE_DEVICES, MAX_NODE_SHARES
 
@@ -16,7 +19,7 @@ _POOLS = [
     pool("fuse", {"paths": [{"path": "/dev/fuse"}]}, health=agents.STEADY),
     pool("sticks", {"usb": [{"vendor": "10c4", "product": "ea60"}]}),
 ]
-_FUSE = "devwarden.io/fuse"
+_FUSE, _STICKS = "devwarden.io/fuse", "devwarden.io/sticks"
 
 
 def run(quick: bool) -> list[Row]:
@@ -29,6 +32,7 @@ def run(quick: bool) -> list[Row]:
 
         allocating, scanning = timed(_allocate), timed(_replug)
     return [
+        *_allocating_sticks(*((8, 4) if quick else (500, 100))),
         *(Row(f"Allocate, {int(count):,} sticks in another pool", "ms", ms) for count, ms in allocating.items()),
         Row(f"Allocate, {many:,} ÷ {few}", "", ratios(allocating[str(many)], allocating[str(few)]), at_most=2),
         *(Row(f"Unplug until the kubelet is told, {int(count):,} sticks", "ms", ms) for count, ms in scanning.items()),
@@ -37,22 +41,39 @@ def run(quick: bool) -> list[Row]:
     ]
 
 
-def _with_sticks(stack: ExitStack, count: int) -> agents.Agent:
+def _allocating_sticks(sticks: int, calls: int) -> list[Row]:
+    """Each grant starts a scan, which a call that comes soon after it has to share the interpreter with."""
+    with sources() as source, ExitStack() as stack:
+        agent, earlier = (_with_sticks(stack, sticks, source[name]) for name in (NOW, RELEASE))
+        ids = agent.kubelet.healthy(_STICKS)
+        at_rest = [_time_allocate(agent, _STICKS, share) for share in ids[:calls]]
+        in_a_row = [_time_allocate(agent, _STICKS, share, at_rest=False) for share in ids[-calls:]]
+        before = [_time_allocate(earlier, _STICKS, share) for share in ids[: calls // 4]]
+    return [
+        Row(f"Allocate, one of {sticks} sticks, p50", "ms", [percentile(at_rest, 50)]),
+        Row(f"The same for {RELEASE}, p50", "ms", [percentile(before, 50)]),
+        Row(f"Allocate, one of {sticks} sticks, p99", "ms", [percentile(at_rest, 99)], at_most=10),
+        Row("The same, one call straight after another, p99", "ms", [percentile(in_a_row, 99)], at_most=10),
+    ]
+
+
+def _with_sticks(stack: ExitStack, count: int, source: Path = CHECKOUT) -> agents.Agent:
     sticks = (UsbDevice(f"{n // 100 + 1}-{n % 100 + 1}", "10c4", "ea60", f"SN{n}") for n in range(count))
-    agent = stack.enter_context(agents.serving(_POOLS, [DeviceFile("/dev/fuse"), *sticks]))
-    agent.kubelet.wait_for_healthy("devwarden.io/sticks", count)
+    agent = stack.enter_context(agents.serving(_POOLS, [DeviceFile("/dev/fuse"), *sticks], source=source))
+    agent.kubelet.wait_for_healthy(_STICKS, count)
     return agent
 
 
 def _allocate(agent: agents.Agent) -> float:
-    """Each call meets an agent at rest."""
-    times = []
-    for _ in range(3):
+    return percentile([_time_allocate(agent, _FUSE, "fuse") for _ in range(3)], 50)
+
+
+def _time_allocate(agent: agents.Agent, resource: str, share: str, *, at_rest: bool = True) -> float:
+    if at_rest:
         agent.process.wait_until_quiet(0.1)
-        started = time.perf_counter()
-        agent.kubelet.allocate(_FUSE, ["fuse"])
-        times.append(1000 * (time.perf_counter() - started))
-    return percentile(times, 50)
+    started = time.perf_counter()
+    agent.kubelet.allocate(resource, [share])
+    return 1000 * (time.perf_counter() - started)
 
 
 def _replug(agent: agents.Agent) -> float:

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,6 +66,8 @@ def command(
     from plugin.agent.loop import Agent
     from plugin.agent.options import Options
 
+    # A call of the kubelet's waits this long for a scan after each of its system calls. The default is 5 ms.
+    sys.setswitchinterval(0.0005)
     stopped = stop_event()
     settings = config.load(**host_flags)
     logs.configure(settings.log_level)

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import copy
+from typing import TYPE_CHECKING
 
 from core.kube.meta import Struct
 from plugin.discovery.search import discover
 from plugin.evaluation.snapshot import Snapshot
 from plugin.evaluation.verdict import Verdict
 from plugin.features.interface import Feature, FeatureContext
-from plugin.features.vfio.creation.creator import Creator
+from plugin.features.vfio.creation.records import Records
 from plugin.features.vfio.originals import Binding, Originals
 from plugin.features.vfio.preparer import Preparer
 from plugin.host import vgpus
@@ -19,6 +20,9 @@ from plugin.host.state_file import StateFile
 from plugin.model.advice import Advice
 from plugin.model.errors import UnreadableError
 from plugin.model.findings import Findings
+
+if TYPE_CHECKING:
+    from plugin.features.vfio.creation.creator import Creator
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +52,9 @@ class VfioFeature:
     def __init__(self, context: FeatureContext) -> None:
         self._originals = Originals(context)
         self._preparer = Preparer(context, self._originals)
-        self._creator = Creator(context)
+        self._context, self._records = context, Records(context)
+        self._creator: Creator | None = None
+        """Loaded once there is something to create or to remove."""
         self._types_file = StateFile(context.state_dir, "vgpu-types.json", _VgpuTypes)
         self._names = (self._types_file.load() or _VgpuTypes(1)).names
 
@@ -56,7 +62,13 @@ class VfioFeature:
         self._rediscover(snapshot, advice)
         advice.warnings += mixed_kinds({**snapshot.findings, **advice.findings})
         self._preparer.advise(snapshot, advice)
-        self._creator.advise(snapshot, advice, Past(vgpu_names=self._names))
+        creates = any(group.creates for pool in snapshot.pools for group in pool.spec.groups)
+        if not self._creator and (creates or self._records.entries):
+            from plugin.features.vfio.creation.creator import Creator
+
+            self._creator = Creator(self._context, self._records)
+        if self._creator:
+            self._creator.advise(snapshot, advice, Past(vgpu_names=self._names))
 
     def reconcile(self, snapshot: Snapshot, verdict: Verdict) -> float | None:
         if self._names:
@@ -64,6 +76,8 @@ class VfioFeature:
                 self._types_file.save(_VgpuTypes(1, self._names))
             except OSError as error:
                 log.warning("cannot save the names of the vGPU types: %s", error)
+        if not self._creator:
+            return self._preparer.reconcile(snapshot, verdict)
         # In turn, so that no function is prepared from a scan that is older than its card's last change.
         changed = self._creator.reconcile(snapshot, verdict)
         again = None if changed else self._preparer.reconcile(snapshot, verdict)

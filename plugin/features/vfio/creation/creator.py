@@ -49,8 +49,8 @@ class _Due:
 
 
 class Creator:
-    def __init__(self, context: FeatureContext) -> None:
-        self._context, self._records = context, Records(context)
+    def __init__(self, context: FeatureContext, records: Records) -> None:
+        self._context, self._records = context, records
         self._obstacle = self._records.obstacle if "create" in context.allowed else _NO_COMPONENT
         self._memory = Memory()
         self._failed: dict[tuple[_Change, Record], tuple[float, str]] = {}
