@@ -95,6 +95,8 @@ class Agent:
         self._front_ends: dict[KubeletApi, FrontEnd] = {"DevicePlugin": endpoints, "DRA": dra}
         self._allocations: list[Allocations] = [PodResourcesAllocations(kubelet, unclaimed, pods, self._wake), dra]
         self._held = AllocationState(stored.holdings)
+        self._served: set[str] = set()
+        """The resources of this agent's own that are held through the device plugin API."""
 
     def start(self) -> None:
         if self._cluster:
@@ -172,16 +174,23 @@ class Agent:
         reasons, unread = dict.fromkeys(verdict.reports, held.error), held.error if self._cluster else ""
         for api, front_end in self._front_ends.items():
             listings = {pool.resource: self._listing(pool, verdict) for pool in served if pool.spec.api == api}
-            kept = self._kept_for_restarts(served, held) if api == "DevicePlugin" else {}
+            kept = self._kept_for_restarts(pools, held) if api == "DevicePlugin" else {}
             front_end.serve(listings | kept, held.allocatable)
             reasons |= {resource: front_end.reason(resource) or unread for resource in listings}
         return reasons
 
     def _kept_for_restarts(self, pools: Sequence[Pool], held: AllocationState) -> dict[str, Listing]:
-        """An empty list for each pool that has changed to DRA, while the kubelet still asks before a holder's start."""
-        gate, unclaimed = self._repairs.gate, {holding.resource for holding in held.holdings if not holding.claim}
-        changed = (pool.resource for pool in pools if pool.spec.uses_dra and pool.resource in unclaimed)
-        return {resource: Listing({}) for resource in changed if gate and gate.guards(resource)}
+        """An empty list for each held resource whose pool has gone or has changed to DRA.
+
+        Without its plugin, a kubelet restarts no holder's container: at once if it asks first, else after five minutes.
+        """
+        grants = self._allocator.memory.grants
+        linked = {resource for resource in grants if any(grant.linked for grant in grants[resource].values())}
+        ours = self._served | linked | {pool.resource for pool in pools if not pool.spec.external}
+        self._served = {each.resource for each in held.holdings if not each.claim} & ours
+        self._served -= {pool.resource for pool in pools if pool.spec.external}
+        offered = {pool.resource for pool in pools if not pool.spec.uses_dra}
+        return {resource: Listing({}) for resource in self._served - offered if held.initialized}
 
     def _listing(self, pool: Pool, verdict: Verdict) -> Listing:
         return Listing(verdict.offers[pool.resource], pool.spec.placement, partial(self._shortlist, pool.resource))

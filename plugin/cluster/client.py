@@ -65,7 +65,7 @@ class ClusterClient:
 
     def pods(self) -> dict[str, Pod] | None:
         """None until the API server has answered."""
-        return {pod.metadata.key: pod for pod in self._pods.values()} if self.node else None
+        return {pod.metadata.key: pod for pod in self._pods.values()} if self.node and self._pods.synced else None
 
     def view(self, also: Iterable[Pool]) -> ClusterView:
         """`also` are the pools of a config file, which yield to the cluster's."""

@@ -12,7 +12,7 @@ from plugin.agent.loop import Agent
 from plugin.agent.options import Options
 from plugin.cluster.client import ClusterClient
 from plugin.model.desired_state import ClusterView, DesiredState
-from plugin.model.holdings import AllocationState
+from plugin.model.holdings import AllocationState, Holding
 from tests import builders
 from tests.clock import Clock
 from tests.plugin.faults import failing
@@ -132,3 +132,18 @@ def test_another_plugins_pool_is_reported_and_never_served(node):
     node.cluster.view.return_value = ClusterView(DesiredState((builders.pool(external=True),)), fresh=True)
     assert node.served() == {}
     assert [report.serving for report in node.cluster.publish.call_args.args[0].resources] == [True]
+
+
+@pytest.mark.parametrize(
+    ("pools", "kept"), [((), True), ((builders.pool(api="DRA"),), True), ((builders.pool(external=True),), False)]
+)
+def test_a_resource_that_is_no_longer_offered_keeps_an_empty_list_for_its_holders(node, monkeypatch, pools, kept):
+    monkeypatch.setattr(loop.DraOnDemand, "_start_driver", lambda _: None)
+    node.agent()
+    holdings = tuple(Holding(name, "ttyACM0", "default", "app", "main") for name in (POOL.resource, "other.com/tty"))
+    node.allocations.current = AllocationState(holdings, initialized=True, error="")
+    node.served()
+    node.cluster.view.return_value = ClusterView(DesiredState(pools), fresh=True)
+    assert node.served() == ({POOL.resource: []} if kept else {})
+    node.allocations.current = AllocationState(initialized=True, error="")
+    assert node.served() == {}

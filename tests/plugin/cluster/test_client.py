@@ -95,7 +95,7 @@ def lag():
 def test_nothing_is_desired_until_every_cache_is_filled_and_the_node_is_known(starting):
     assert (starting.client.view([]).desired, starting.client.pods()) == (None, None)
     starting.put(NODES, builders.node())
-    assert (starting.client.view([]).desired, starting.client.pods()) == (None, {})
+    assert (starting.client.view([]).desired, starting.client.pods()) == (None, None)
     starting.connect()
     assert starting.client.view([]).desired.pools == ()
     starting.by_kind[NODES].put(NAME, None)
