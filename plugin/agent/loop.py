@@ -95,7 +95,7 @@ class Agent:
         self._front_ends: dict[KubeletApi, FrontEnd] = {"DevicePlugin": endpoints, "DRA": dra}
         self._allocations: list[Allocations] = [PodResourcesAllocations(kubelet, unclaimed, pods, self._wake), dra]
         self._held = AllocationState(stored.holdings)
-        self._served: set[str] = set()
+        self._held_resources: set[str] = set()
         """The resources of this agent's own that are held through the device plugin API."""
 
     def start(self) -> None:
@@ -186,11 +186,11 @@ class Agent:
         """
         grants = self._allocator.memory.grants
         linked = {resource for resource in grants if any(grant.linked for grant in grants[resource].values())}
-        ours = self._served | linked | {pool.resource for pool in pools if not pool.spec.external}
-        self._served = {each.resource for each in held.holdings if not each.claim} & ours
-        self._served -= {pool.resource for pool in pools if pool.spec.external}
+        ours = self._held_resources | linked | {pool.resource for pool in pools if not pool.spec.external}
+        self._held_resources = {each.resource for each in held.holdings if not each.claim} & ours
+        self._held_resources -= {pool.resource for pool in pools if pool.spec.external}
         offered = {pool.resource for pool in pools if not pool.spec.uses_dra}
-        return {resource: Listing({}) for resource in self._served - offered if held.initialized}
+        return {resource: Listing({}) for resource in self._held_resources - offered if held.initialized}
 
     def _listing(self, pool: Pool, verdict: Verdict) -> Listing:
         return Listing(verdict.offers[pool.resource], pool.spec.placement, partial(self._shortlist, pool.resource))

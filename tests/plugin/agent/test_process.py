@@ -173,3 +173,14 @@ def test_the_agent_stops_whichever_of_its_threads_gets_the_signal(node):
     # Linux delivers a signal that is sent to a thread's id to that thread.
     os.kill(sorted(map(int, os.listdir(f"/proc/{agent.pid}/task")))[1], signal.SIGTERM)
     assert agent.wait(15) == 0
+
+
+def test_a_feature_that_no_pool_uses_is_not_loaded(node):
+    node.start_agent(
+        launcher=["/usr/bin/env", "PYTHONPROFILEIMPORTTIME=1", "sh", "-c", f'exec "$@" 2>{node.folder}/imports', "-"]
+    )
+    node.kubelet.wait_for_healthy(RESOURCE, 1)
+    loaded = {line.rpartition("|")[2].strip() for line in (node.folder / "imports").read_text().splitlines()}
+    assert "plugin.agent.loop" in loaded
+    unused = {"plugin.dra", "plugin.features.vfio.creation.creator", "cel_expr_python", "kubernetes", "flask", "grpc"}
+    assert loaded & unused == set()

@@ -9,6 +9,7 @@ from lab.waiting import wait_for_value
 from plugin.deviceplugin import delayed_removal
 from plugin.deviceplugin.delayed_removal import SECONDS, DelayedRemoval
 from plugin.deviceplugin.endpoints import Endpoints
+from plugin.kubelet import socket_watch
 from plugin.kubelet.pod_resources import PodResourcesClient
 from plugin.model.devices import Device
 from plugin.model.offers import Listing, Offer
@@ -65,3 +66,14 @@ def test_a_pool_that_is_created_again_at_once_has_the_last_word(kubelet, endpoin
     endpoints.serve({RESOURCE: Listing(offers("c"))}, {})
     expected = [{"a": "Unhealthy", "b": "Unhealthy"}, {}, {}, {"c": "Healthy"}]
     wait_for_value("the later lists", lambda: kubelet.lists[RESOURCE][1:], expected)
+
+
+def test_without_inotify_a_removed_socket_is_still_replaced(kubelet, monkeypatch):
+    monkeypatch.setattr(socket_watch, "INotify", Mock(side_effect=OSError("too many instances")))
+    records = PodResourcesClient(kubelet.pod_resources_socket)
+    with closing(Endpoints(kubelet.directory, records, Mock(), Mock())) as endpoints:
+        endpoints.serve({RESOURCE: Listing(offers("a"))}, {})
+        wait_for_value("the reason", lambda: endpoints.reason(RESOURCE), "")
+        next(kubelet.directory.glob("devwarden-*")).unlink()
+        expected = [{"a": "Healthy"}, {"a": "Unhealthy"}, {"a": "Healthy"}]
+        wait_for_value("the lists", lambda: kubelet.lists.get(RESOURCE), expected, timeout=20)
