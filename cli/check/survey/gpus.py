@@ -21,12 +21,14 @@ def propose(host: Host, names: Names) -> Iterator[Proposal | Skipped]:
         if device.fault:
             yield Skipped(_describe(device), device.fault)
         else:
-            models.setdefault((_model(device), device.attributes.get("memory", "")), []).append(device)
+            # Only an address can tell the sizes of one model apart, and Intel's generated cards have none.
+            size = device.attributes.get("memory", "") if "address" in device.attributes else ""
+            models.setdefault((_model(device), size), []).append(device)
     sizes = Counter(model for model, _ in models)
     for (model, _), devices in models.items():
         # The versions of a card with less and more memory may have the same ids.
-        local = sizes[model] > 1
-        addresses = dict.fromkeys(device.attributes["address"] for device in devices)
+        addresses = dict.fromkeys(device.attributes.get("address", "") for device in devices)
+        local = sizes[model] > 1 and all(addresses)
         selectors = tuple(GpuSelector(address=address) for address in addresses) if local else (model,)
         name = names.like(f"gpu {model.driver} {model.vendor} {model.device}")
         yield Proposal(name, list(map(_describe, devices)), [Group(gpu=selectors)], [_SHARING], local)
@@ -52,6 +54,7 @@ def _model(device: Device) -> GpuSelector:
 def _describe(device: Device) -> str:
     attributes = device.attributes
     ids = ":".join(attributes[key] for key in ("vendor", "device") if key in attributes)
-    words = ("GPU", ids, f"at {attributes['address']}", f"on {attributes.get('driver', 'no driver')}")
+    address = attributes.get("address")
+    words = ("GPU", ids, address and f"at {address}", f"on {attributes.get('driver', 'no driver')}")
     files = ", ".join(dict.fromkeys(file.host for file in device.files))
     return " ".join(filter(None, words)) + (files and f": {files}")

@@ -181,3 +181,17 @@ def test_isolated_cpus_get_a_pool():
     host(*(Cpu(index, isolated=index > 1) for index in range(4)))
     assert ids(run()) == [["2", "3"]]
     assert [each["metadata"]["name"] for each in yaml.safe_load_all(run())] == ["isolated-cpus"]
+
+
+@pytest.mark.parametrize("second_size", [2**32, 2**33])
+def test_cards_without_an_address_as_intels_generator_makes_them_are_offered_by_their_model(second_size):
+    for index, size in enumerate((2**32, second_size)):
+        card = f"/sys/class/drm/card{index}"
+        write(f"{card}/device/vendor", "0x8086")
+        write(f"{card}/device/device", "0x4905")
+        write(f"{card}/lmem_total_bytes", str(size))
+        for node in (f"card{index}", f"renderD{128 + index}"):
+            write(f"{card}/device/drm/{node}/.keep")
+            write(f"/dev/dri/{node}")
+    [pool] = checked(printed := run())["pools"]
+    assert (pool["capacity"], "GPU 8086:4905 on" in printed) == (2, True)
