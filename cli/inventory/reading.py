@@ -19,10 +19,10 @@ from core.catalog.pools import Catalog
 from core.errors import UserError
 from core.kube import resource_api
 from core.kube.cache import Caches
-from core.kube.client import Api, Page
+from core.kube.client import Api
 from core.kube.errors import ApiError
 from core.kube.events import EVENT_SOURCE, EVENTS, Event
-from core.kube.meta import Kind, T
+from core.kube.meta import Kind, Object, T
 from core.kube.nodes import NODES
 from core.kube.pods import PODS
 from core.names import NAMESPACE, PARTS_SELECTOR
@@ -146,7 +146,7 @@ def _sources(api: Api) -> tuple[Source, ...]:
 def _may_watch(api: Api, source: Source) -> bool:
     path, query = source.kind.path(namespace=source.namespace), {"limit": "1"}
     with _unless_forbidden(source):
-        version = msgspec.json.decode(api.request("GET", path, query=query), type=Page).metadata.resource_version
+        version = msgspec.json.decode(api.request("GET", path, query=query), type=Object).metadata.resource_version
         # Only the status matters, so the watch is dropped unread.
         api.stream(path, {"watch": "1", "resourceVersion": version, "timeoutSeconds": "1"}, timeout=15)
         return True

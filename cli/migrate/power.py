@@ -100,8 +100,8 @@ def convert(documents: list[Value]) -> tuple[list[dict[str, object]], list[str]]
         )
     for name in sorted(named_profiles(settings) - in_force.keys()):
         fix = "add it to the PowerConfig's `powerProfiles`" if built_in(name) else "give its PowerProfile too"
-        problem = f"the profile {printable(name, 60)} is named and not defined, so what names it has no effect"
-        decoder.warn(documents[0], f"{problem}: {fix}")
+        effect = f"the profile {printable(name, 60)} is named and not defined, so what names it has no effect"
+        decoder.warn(documents[0], f"{effect}: {fix}")
 
     names = _object_names(profiles)
     manifests = [_manifest("PowerProfile", names[name], replace(spec, name=name)) for name, spec in profiles.items()]
