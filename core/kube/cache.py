@@ -78,6 +78,7 @@ class Cache(Generic[T_co]):
         """When `fresh` last changed."""
         self._version = ""
         """Where the next watch starts. Empty if a list must come first."""
+        self._first_list = True
         self._path = kind.path(namespace=namespace)
         self._query = {"labelSelector": labels, "fieldSelector": fields}
         self._keep, self._index, self._optional = keep, index, optional
@@ -120,10 +121,14 @@ class Cache(Generic[T_co]):
         self._state_listeners.append(listener)
 
     def put(self, key: str, new: Any) -> None:
-        """Stores an object, or with None forgets it. The watch calls this, and so may a test."""
+        """Stores an object, or with None forgets it. A test may call this in place of the watch."""
+        self._replace(key, new if new is not None and self._is_kept(new) else None)
+
+    def _is_kept(self, found: Any) -> bool:
+        return not self._keep or self._keep(found)
+
+    def _replace(self, key: str, new: Any) -> None:
         old = self._objects.get(key)
-        if new is not None and self._keep and not self._keep(new):
-            new = None
         if old == new:
             return
         if new is None:
@@ -172,7 +177,9 @@ class Cache(Generic[T_co]):
         # A list that fails halfway leaves objects that are newer than the old version.
         self._version = ""
         gone, version = set(self._objects), ""
-        for page in _read_ahead(api.pages(self._path, self._query)):
+        # The watch makes up for a first list that is behind. A later one could undo what has been seen and acted on.
+        may_lag, self._first_list = self._first_list, False
+        for page in _read_ahead(api.pages(self._path, self._query, may_lag)):
             version = page.metadata.resource_version
             gone.difference_update(self._store(item).metadata.key for item in page.items or ())
         self._forget(gone)
@@ -234,10 +241,13 @@ class Cache(Generic[T_co]):
             log.warning("ignoring this version of %s %s: %s", self.kind.name, unreadable.metadata.key, error)
             return unreadable
         key = found.metadata.key
+        if not self._is_kept(found):
+            self._replace(key, None)
+            return found
         if like := self._objects.get(key) or self._last_stored:
             found = share(found, like)
-        self.put(key, found)
-        self._last_stored = self._objects.get(key) or self._last_stored
+        self._replace(key, found)
+        self._last_stored = found
         return found
 
     def _forget(self, keys: set[str]) -> None:

@@ -16,6 +16,7 @@ import urllib3
 
 from core.errors import UserError
 from core.kube.errors import ApiError
+from core.kube.json_arrays import whole_objects
 from core.kube.meta import Kind, Struct, T
 from core.kube.service_account import ServiceAccount
 from core.kube.transport import kubeconfig_pool, pod_pool
@@ -26,7 +27,10 @@ if TYPE_CHECKING:
 
 PatchType = Literal["merge", "json", "strategic-merge"]
 
+_JSON = "application/json"
+_ITEMS = b'"items":['
 _PAGE_SIZE = 500
+_CHUNK_BYTES = 1 << 19
 _CONNECT_SECONDS = 5
 # An eviction that meets a conflict is retried inside the API server for 10 s.
 _READ_SECONDS = 15
@@ -138,14 +142,23 @@ class Api:
             raise
         return True
 
-    def pages(self, path: str, query: Mapping[str, str]) -> Iterator[Page]:
-        token = ""
-        while True:
-            reply = self.request("GET", path, query={**query, "limit": str(_PAGE_SIZE), "continue": token})
-            page = msgspec.json.decode(reply, type=Page)
+    def pages(self, path: str, query: Mapping[str, str], may_lag: bool = False) -> Iterator[Page]:
+        """With `may_lag`, a list of more than one page is read from the API server's cache, which can be behind.
+
+        Most API servers read pages from etcd, and decoding them there costs several times as much as sending them.
+        """
+        query = {**query, "limit": str(_PAGE_SIZE)}
+        page = msgspec.json.decode(self.request("GET", path, query=query), type=Page)
+        if may_lag and page.metadata.next_page:
+            # The cache ignores the limit. A server that has no cache keeps to it, and the loop below reads the rest.
+            response = self._send("GET", path, None, query | {"resourceVersion": "0"}, _JSON, _READ_SECONDS)
+            for page in split_list(self._chunks(response, _CHUNK_BYTES)):
+                yield page
+        else:
             yield page
-            if not (token := page.metadata.next_page):
-                return
+        while token := page.metadata.next_page:
+            page = msgspec.json.decode(self.request("GET", path, query=query | {"continue": token}), type=Page)
+            yield page
 
     def request(
         self,
@@ -154,7 +167,7 @@ class Api:
         body: object = None,
         *,
         query: Mapping[str, str] | None = None,
-        content_type: str = "application/json",
+        content_type: str = _JSON,
         timeout: float = _READ_SECONDS,
     ) -> bytes:
         response = self._send(method, path, body, query or {}, content_type, timeout)
@@ -165,14 +178,18 @@ class Api:
 
     def stream(self, path: str, query: Mapping[str, str], timeout: float) -> Iterator[bytes]:
         """Opens a watch at once, and returns its lines."""
-        return self._lines(self._send("GET", path, None, query, "application/json", timeout))
+        return self._lines(self._send("GET", path, None, query, _JSON, timeout))
 
     def _lines(self, response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
         pending = b""
+        for chunk in self._chunks(response, None):
+            *lines, pending = (pending + chunk).split(b"\n")
+            yield from filter(None, lines)
+
+    def _chunks(self, response: urllib3.BaseHTTPResponse, size: int | None) -> Iterator[bytes]:
+        """Without a size, each comes as soon as the server has sent it."""
         try:
-            for chunk in response.stream(amt=None):
-                *lines, pending = (pending + chunk).split(b"\n")
-                yield from filter(None, lines)
+            yield from iter(partial(response.read, size), b"") if size else response.stream(amt=None)
         except urllib3.exceptions.HTTPError as error:
             raise self._unreachable(error) from error
         finally:
@@ -181,7 +198,7 @@ class Api:
     def _send(
         self, method: str, path: str, body: object, query: Mapping[str, str], content_type: str, timeout: float
     ) -> urllib3.BaseHTTPResponse:
-        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": f"devwarden/{VERSION}"}
+        headers = {"Accept": _JSON, "Content-Type": content_type, "User-Agent": f"devwarden/{VERSION}"}
         # Asked each time, because this is what renews a token.
         if authorization := self._authorization():
             headers["Authorization"] = authorization
@@ -209,6 +226,20 @@ class Api:
         # The idle connections are probably dead too, and each would take a timeout to show it.
         self._pool = None
         return ApiError(0, f"cannot reach the API server at {self._server}: {error.__cause__ or error}")
+
+
+def split_list(chunks: Iterator[bytes]) -> Iterator[Page]:
+    """Cuts one reply into pages as it arrives. Only the last has the reply's own metadata."""
+    head = rest = b""
+    for chunk in chunks:
+        rest += chunk
+        if not head and (start := rest.find(_ITEMS)) >= 0:
+            head, rest = rest[: start + len(_ITEMS)], rest[start + len(_ITEMS) :]
+        if head:
+            items, rest = whole_objects(rest)
+            if items:
+                yield Page(_ListMeta(next_page="the rest of this reply"), items)
+    yield msgspec.json.decode(head + rest, type=Page)
 
 
 def status_error(body: bytes, code: int = 0, retry_after: str = "") -> ApiError:

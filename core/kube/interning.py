@@ -7,7 +7,7 @@ Comparing with one neighbour finds most of that, and needs no table that could g
 from typing import Any, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import astuple, force_setattr
 
 T = TypeVar("T")
 
@@ -21,9 +21,13 @@ def _share_parts(new: Any, like: Any) -> Any:
     if type(new) is not type(like):
         return new
     if isinstance(new, Struct):
-        for field in new.__struct_fields__:
-            if (ours := getattr(new, field)) is not (theirs := getattr(like, field)):
-                force_setattr(new, field, theirs if ours == theirs else _share_parts(ours, theirs))
+        for field, ours, theirs in zip(new.__struct_fields__, astuple(new), astuple(like), strict=True):
+            if ours is theirs:
+                continue
+            if ours == theirs:
+                force_setattr(new, field, theirs)
+            elif type(ours) is not str:
+                force_setattr(new, field, _share_parts(ours, theirs))
     elif isinstance(new, tuple):
         return (*map(share, new, like), *new[len(like) :])
     elif isinstance(new, dict):

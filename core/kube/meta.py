@@ -11,8 +11,12 @@ from typing import Generic, Literal, TypeVar
 import msgspec
 
 
-class Struct(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
-    """An immutable value that is camelCase on the wire."""
+class Struct(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """An immutable value that is camelCase on the wire.
+
+    It must not be part of a reference cycle, because the garbage collector ignores it. Going over a large cluster's
+    objects again and again would be a third of the work of filling the caches.
+    """
 
 
 class OwnerReference(Struct, frozen=True):

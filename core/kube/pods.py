@@ -38,6 +38,12 @@ class Container(Struct, frozen=True):
         amounts = self.resources.requests | self.resources.limits
         return +Counter({name: whole_number(amount) or 0 for name, amount in amounts.items() if "/" in name})
 
+    @property
+    def has_demand(self) -> bool:
+        """Whether `demand` has anything, at a fraction of its cost."""
+        amounts = self.resources.requests | self.resources.limits
+        return any((whole_number(amount) or 0) > 0 for name, amount in amounts.items() if "/" in name)
+
 
 class ClaimSource(Struct, frozen=True):
     claim_name: str = ""
@@ -144,7 +150,8 @@ class Pod(Object, frozen=True):
     @property
     def asks_for_devices(self) -> bool:
         """Any plugin's or driver's, through either API."""
-        return bool(self.spec.resource_claims or self.spec.demand)
+        spec = self.spec
+        return bool(spec.resource_claims) or any(each.has_demand for each in (*spec.containers, *spec.init_containers))
 
     @property
     def claim_names(self) -> list[str]:

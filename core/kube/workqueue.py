@@ -5,6 +5,8 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from math import inf
 
 from prometheus_client import Counter, Histogram
 
@@ -18,6 +20,7 @@ Reconcile = Callable[[str], float | None]
 
 _FIRST_RETRY_SECONDS = 0.1
 _LAST_RETRY_SECONDS = 10.0
+_ALONE = nullcontext()
 
 _DURATION = Histogram("devwarden_reconcile_seconds", "Time to reconcile one key.", ["reconciler"])
 _ERRORS = Counter("devwarden_reconcile_errors", "Reconciles that failed and are retried.", ["reconciler"])
@@ -35,21 +38,29 @@ class Queue:
     def add(self, key: str = "", after: float = 0) -> None:
         """Of two times for one key, the earlier holds."""
         due = time.monotonic() + after
+        # Most calls end here. That needs no lock, because a key that is still listed has yet to be handled.
+        if due >= self._due.get(key, inf):
+            return
         with self._changed:
-            if due < self._due.get(key, float("inf")):
+            if due < self._due.get(key, inf):
                 self._due[key] = due
                 heapq.heappush(self._heap, (due, key))
                 self._changed.notify()
 
-    def start(self, may_act: Callable[[], bool]) -> None:
-        """Works on a thread of its own. Keys wait while `may_act` is false."""
-        threading.Thread(target=self._work, args=(may_act,), name=self.name, daemon=True).start()
+    def start(self, may_act: Callable[[], bool], turn: AbstractContextManager[object] = _ALONE) -> None:
+        """Works on a thread of its own. Keys wait while `may_act` is false.
 
-    def _work(self, may_act: Callable[[], bool]) -> None:
+        Queues that wait for the same thing share a lock as `turn`, and then only one of them keeps asking.
+        """
+        threading.Thread(target=self._work, args=(may_act, turn), name=self.name, daemon=True).start()
+
+    def _work(self, may_act: Callable[[], bool], turn: AbstractContextManager[object]) -> None:
         while True:
             key = self._next()
-            while not may_act():
-                time.sleep(0.1)
+            if not may_act():
+                with turn:
+                    while not may_act():
+                        time.sleep(0.1)
             if (again := self._attempt(key)) is not None:
                 self.add(key, again)
 

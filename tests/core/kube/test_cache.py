@@ -44,6 +44,7 @@ class Playback:
         self.cache = Cache(Kind("v1", "Widget", "widgets", Widget), **options)
         self.clock, self.replies, self.stop = clock, list(replies), StopEvent(clock)
         self.calls, self.queries, self.changes, self.freshness = [], [], [], []
+        self.may_lag = []
         self.cache.subscribe_keys(self.changes.append)
         self.cache.subscribe_freshness(lambda: self.freshness.append((self.cache.fresh, self.sizes)))
 
@@ -51,7 +52,8 @@ class Playback:
     def sizes(self):
         return {each.metadata.name: each.size for each in self.cache.values()}
 
-    def pages(self, path, query):
+    def pages(self, path, query, may_lag):
+        self.may_lag.append(may_lag)
         return self._reply("list", query)
 
     def stream(self, path, query, timeout):
@@ -103,6 +105,11 @@ def test_it_lists_once_and_each_watch_starts_where_the_last_ended(follow):
     assert (run.sizes, run.changes) == ({"a": 2, "c": 0}, ["a", "b", "c", "a", "b"])
     assert (run.freshness, run.stop.waits) == ([(True, {"a": 0, "b": 0})], [])
     assert {query["labelSelector"] for query in run.queries} == {"app=x"}
+
+
+@pytest.mark.parametrize("first", [[[page(5)], [NOT_FOUND]], [BROKEN]], ids=["succeeded", "failed"])
+def test_only_the_first_list_may_be_behind(follow, first):
+    assert follow(*first, [page(9)]).may_lag == [True, False]
 
 
 def test_a_list_alone_does_not_make_it_fresh(follow):
