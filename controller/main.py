@@ -1,6 +1,7 @@
 """Starts the caches, the election and every reconciler."""
 
 import logging
+import threading
 
 from prometheus_client import Gauge
 
@@ -26,10 +27,11 @@ def run(api: Api, settings: Settings, listen: str, pod_uid: str = "") -> None:
     _LEADING.set_function(lambda: election.leading)
     serve_status(listen, alive=lambda: True, ready=lambda: cluster.caches.synced)
     cluster.caches.start(api)
+    turn = threading.Lock()
     for queue in cluster.queues:
-        queue.start(cluster.may_act)
+        queue.start(cluster.may_act, turn)
     cluster.events.start()
-    election.run(stopped)
+    election.run(stopped, ready=lambda: cluster.caches.synced)
     try:
         cluster.events.flush()
     except ApiError as error:

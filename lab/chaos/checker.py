@@ -17,7 +17,7 @@ INVENTORY_SECONDS = 10
 EVICTION_SECONDS = 60
 RECOVERY_SECONDS = 120
 CALM_SECONDS = 180
-# A request on a dead connection takes 15 s to fail, the Lease as long to expire, and the rest is margin.
+# A request on a dead connection takes 15 s to fail, the Lease at most as long to expire, and the rest is margin.
 FAILOVER_SECONDS = 45
 # No election can recall what a leader had begun when it was held up.
 _IN_FLIGHT_SECONDS = 10
