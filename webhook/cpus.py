@@ -1,9 +1,8 @@
 """How many CPUs of its own a container will have."""
 
-import math
 from fractions import Fraction
 
-from core.catalog.pools import Catalog, Pool
+from core.catalog.pools import Catalog
 from core.kube.pods import Amounts
 from core.text.quantities import quantity
 from webhook.draft import Draft, DraftContainer
@@ -13,11 +12,6 @@ def device_cpus(container: DraftContainer, catalog: Catalog) -> dict[str, int]:
     """The custom devices that it asks for."""
     devices = catalog.power.cpu_devices(catalog.aliases) if catalog.power else ()
     return {name: count for name, count in container.demand.items() if name in devices}
-
-
-def core_size(pool: Pool) -> int:
-    """The number of which a request must be a multiple. 1 unless the pool has `wholeCores`."""
-    return math.lcm(*(selector.threads_per_core for selector in pool.spec.cpu_selectors if selector.whole_cores))
 
 
 def pinnable(pod: Draft) -> bool:

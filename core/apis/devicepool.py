@@ -1,5 +1,6 @@
 """The DevicePool resource. The CRD's schema and the reference page are generated from these types."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
@@ -231,7 +232,7 @@ class PoolSpec(Struct, frozen=True):
     @property
     def whole_core(self) -> int:
         """A request must be a multiple of this."""
-        return max((cpus.threads_per_core for cpus in self.cpu_selectors if cpus.whole_cores), default=1)
+        return math.lcm(*(cpus.threads_per_core for cpus in self.cpu_selectors if cpus.whole_cores))
 
     @property
     def single_numa_node(self) -> bool:

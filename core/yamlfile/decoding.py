@@ -74,6 +74,8 @@ class Decoder:
                     raise value.mistake(f"{name} is {_describe(value)}: write a list, with `- ` before each entry")
                 decoded = [self._any(item, kind.item_type, f"an entry of {name}") for item in value.items]
                 return decoded if isinstance(kind, inspect.ListType) else tuple(decoded)
+            case inspect.TupleType():
+                return self._tuple(value, kind, name)
             case inspect.DictType():
                 if value.content is not None and not isinstance(value.content, dict):
                     raise value.mistake(f"{name} is {_describe(value)}: write keys and values, as `key: value`")
@@ -81,6 +83,12 @@ class Decoder:
         if isinstance(value.content, list | dict):
             raise value.mistake(f"{name} is {_describe(value)}: write one value, in quotes if it has brackets")
         return self._text(value, kind, name) if isinstance(kind, inspect.StrType) else _scalar(value, kind, name)
+
+    def _tuple(self, value: Value, kind: inspect.TupleType, name: str) -> object:
+        if not isinstance(value.content, list) or len(value.items) != len(kind.item_types):
+            raise value.mistake(f"{name} is {_describe(value)}: write a list of {len(kind.item_types)} entries")
+        pairs = zip(value.items, kind.item_types, strict=True)
+        return tuple(self._any(item, item_kind, f"an entry of {name}") for item, item_kind in pairs)
 
     def _struct(self, value: Value, kind: inspect.StructType, name: str) -> object:
         self.check_keys(value, (member.encode_name for member in kind.fields), name)

@@ -14,7 +14,6 @@ from core.catalog.pools import Pool
 from core.kube.claim_requests import REQUESTS_ANNOTATION, ClaimRequest, write_requests
 from core.kube.resource_api import API_VERSION, MAX_CLAIM_DEVICES
 from webhook import selectors
-from webhook.cpus import core_size
 from webhook.draft import Context, Draft, DraftContainer, RefusalError, WorkloadRefusalError
 
 ORDER = 85
@@ -106,7 +105,7 @@ def _joined(claims: list[_Claim], aligned: list[Pool]) -> list[_Claim]:
 
 
 def _request(pool: Pool, count: int, selector: str) -> ClaimRequest:
-    return ClaimRequest(pool.name, pool.resource, count, selector, core_size(pool), pool.spec.single_numa_node)
+    return ClaimRequest(pool.name, pool.resource, count, selector, pool.spec.whole_core, pool.spec.single_numa_node)
 
 
 def _claims(pod: Draft, pool: Pool, selector: str) -> list[_Claim]:

@@ -1,6 +1,5 @@
 """A pool with `wholeCores` is asked for in whole cores, so that no core is split between containers."""
 
-from webhook.cpus import core_size
 from webhook.draft import Context, Draft, RefusalError
 
 ORDER = 35
@@ -8,7 +7,7 @@ ORDER = 35
 
 def apply(pod: Draft, context: Context) -> None:
     for pool in pod.pools(context.catalog):
-        threads = core_size(pool)
+        threads = pool.spec.whole_core
         for container in pod.containers if threads > 1 else ():
             count = container.demand.get(pool.resource, 0)
             if extra := count % threads:

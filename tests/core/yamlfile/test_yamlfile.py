@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.errors import UserError
-from core.yamlfile import dump, parse, parse_embedded
+from core.yamlfile import Decoder, dump, parse, parse_embedded
 from core.yamlfile.limits import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 
 
@@ -73,3 +73,13 @@ def test_any_input_gives_documents_or_a_message_with_a_line(data):
         return
     with pytest.raises(UserError, match=r"^f:\d+: "):
         parse(data, "f")
+
+
+def test_a_pair_takes_exactly_two_entries():
+    def pair(text):
+        return Decoder().decode(parse(text, "f.yaml")[0], tuple[int, int], "`ttyNumber`")
+
+    assert pair("[1, 3]") == (1, 3)
+    for wrong in ("[1]", "[1, 2, 3]", "5"):
+        with pytest.raises(UserError, match=r"f\.yaml:1.*`ttyNumber`.*write a list of 2 entries"):
+            pair(wrong)
