@@ -2,7 +2,7 @@
 
 import re
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 GROUP = "devwarden.io"
 API_VERSION = f"{GROUP}/v1alpha1"

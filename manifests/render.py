@@ -80,7 +80,7 @@ def needs_kube_version(objects: list[Manifest]) -> bool:
 
 def set_images(objects: list[Manifest], image: str, kube_version: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9\[][-\w.:/@\]]*", image, re.A):
-        raise UserError(f"{image!r} is not an image: write it like registry.example.com/devwarden:0.1.0")
+        raise UserError(f"{image!r} is not an image: write it like registry.example.com/devwarden:0.2.0")
     for container in _containers(objects):
         if container["image"] == "devwarden":
             container["image"] = image

@@ -48,7 +48,7 @@ def command(
 
     \b
     Example:
-      devwarden manifests --image registry.example.com/devwarden:0.1.0 | kubectl apply -f -
+      devwarden manifests --image registry.example.com/devwarden:0.2.0 | kubectl apply -f -
     """
     from core.yamlfile import dump
     from manifests import render

@@ -8,7 +8,7 @@ spec:
     usb-10c4-ea60-SN2: {reason: drops frames, drain: true}
 status:
   bootId: 7d1c9c1e-2a53-4a0b-8a55-6f1a4f6f2b10
-  agentVersion: 0.1.0
+  agentVersion: 0.2.0
   resources:
     - resource: devwarden.io/zigbee
       pool: zigbee
