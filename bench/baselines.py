@@ -1,12 +1,9 @@
 """Servers that decide nothing, to measure against.
 
 They do the least that the protocol allows: filter echoes the names without parsing them, prioritize scores no node,
-and the webhook reads only the review's UID. Those on Flask run on devwarden's own server.
+and the webhook reads only the review's UID. They use Flask, on devwarden's own server.
 """
 
-import re
-import socket
-import socketserver
 from base64 import b64encode
 from pathlib import Path
 
@@ -16,7 +13,6 @@ import msgspec
 
 from core.server import http
 from core.server.http_server import SMALL_BODY
-from core.server.listener import parse_address
 from core.server.tls import TlsFiles
 from extender.main import LIMITS
 
@@ -65,22 +61,6 @@ def on_flask(listen: str, tls_dir: Path | None, patch: str) -> None:
         app.add_url_rule(f"/{name}", name, view, methods=["POST"])
     # It answers on the loop, which is the least that a call can cost.
     http.serve(app, listen, TlsFiles(tls_dir) if tls_dir else None, LIMITS, start=lambda: None, quick=SMALL_BODY)
-
-
-class _BareHandler(socketserver.StreamRequestHandler):
-    def handle(self) -> None:
-        self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while head := b"".join(iter(lambda: self.rfile.readline().strip(), b"")):
-            length = re.search(rb"Content-Length: (\d+)", head)
-            body = self.rfile.read(int(length[1])) if length else b""
-            reply = echo(body) if head.startswith(b"POST /filter") else b"[]"
-            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(reply), reply))
-
-
-@baselines.command("socket")
-@click.option("--listen", required=True)
-def on_a_socket(listen: str) -> None:
-    socketserver.ThreadingTCPServer(parse_address(listen), _BareHandler).serve_forever()
 
 
 if __name__ == "__main__":

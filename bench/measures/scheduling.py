@@ -1,4 +1,4 @@
-"""Device pods scheduled per second, 1,000 nodes"""
+"""Device pods scheduled per second"""
 
 import threading
 import time
@@ -21,50 +21,58 @@ from lab.commands import LabError
 from lab.testing.workloads import Manifest
 from manifests.render import assemble, find
 
-NONE, SOCKET, FLASK, OURS = "No extender", "A bare socket", "Do-nothing Flask", "devwarden"
-DRA = "A DRA pool, which needs no extender"
+# All have the shipped configuration, except that STOCK and DRA look at kube-scheduler's default sample of the nodes.
+STOCK, NONE = "no extender, stock sample", "no extender, every node"
+FLASK, OURS = "do-nothing Flask", "devwarden"
+DRA = "a DRA pool, stock sample"
+_TARGETS = {FLASK: 0.95, NONE: 0.8, STOCK: 0.8}
 _NAMESPACE = "queue"
 # The scheduler's first bindings compete with its own start.
 _WARM_UP = 30
 
 
 def run(quick: bool) -> list[Row]:
-    nodes, pods, repetitions = (100, 60, 1) if quick else (1000, 400, 5)
-    with fleet(dra=True) as cluster, ExitStack() as stack:
+    if quick:
+        return _rows(200, pods=60, repetitions=1, dra=True)
+    # With the warm-up, the pods stay within the scheduler's burst of requests, so its rate limit plays no part.
+    return [*_rows(1000, pods=300, repetitions=5, dra=True), *_rows(5000, pods=300, repetitions=3, dra=False)]
+
+
+def _rows(nodes: int, *, pods: int, repetitions: int, dra: bool) -> list[Row]:
+    with fleet(dra=dra) as cluster:
         cluster.grow(nodes)
         cluster.create(
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAMESPACE}},
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": _NAMESPACE}},
         )
-        ports = {
-            NONE: 0,
-            SOCKET: stack.enter_context(baseline("socket")).port,
-            FLASK: stack.enter_context(baseline("flask")).port,
-            OURS: stack.enter_context(part("extender", cluster.credentials)).port,
-        }
-
-        def measure(name: str) -> float:
-            return _dra_rate(cluster, pods // 4) if name == DRA else _extender_rate(cluster, ports[name], pods)
-
-        rates = interleaved([*ports, DRA], repetitions, measure)
+        contenders = [STOCK, NONE, FLASK, OURS, *([DRA] if dra else [])]
+        rates = interleaved(contenders, repetitions, partial(_turn, cluster, pods))
+    size = f"{nodes:,} nodes"
     return [
-        *(Row(name, "pods/s", samples) for name, samples in rates.items()),
-        Row("devwarden ÷ do-nothing Flask", "", ratios(rates[OURS], rates[FLASK]), at_least=0.9),
-        Row("devwarden ÷ a bare socket", "", ratios(rates[OURS], rates[SOCKET])),
-        Row("A DRA pool ÷ devwarden", "", ratios(rates[DRA], rates[OURS])),
+        *(Row(f"{size}: {name}", "pods/s", samples) for name, samples in rates.items()),
+        *(
+            Row(f"{size}: {OURS} ÷ {name}", "", ratios(rates[OURS], rates[name]), at_least=target)
+            for name, target in _TARGETS.items()
+        ),
     ]
 
 
-def _extender_rate(cluster: Fleet, port: int, count: int) -> float:
+def _turn(cluster: Fleet, count: int, name: str) -> float:
+    if name == DRA:
+        return _dra_rate(cluster, count // 5)
     _queue(cluster, *map(objects.device_pod, _names(count)))
-    return _rate(cluster, port, count)
+    if name in (STOCK, NONE):
+        return _rate(cluster, count, sample=name == STOCK)
+    # It runs only in its own turn, or its watch of the pods would slow the baselines.
+    with baseline("flask") if name == FLASK else part("extender", cluster.credentials) as extender:
+        return _rate(cluster, count, port=extender.port)
 
 
 def _dra_rate(cluster: Fleet, count: int) -> float:
     """The claims are made and freed here, since no controller runs."""
     for name in _names(count):
         _queue(cluster, dra_objects.claim(name), dra_objects.claiming_pod(name, SCHEDULER))
-    rate = _rate(cluster, 0, count)
+    rate = _rate(cluster, count, sample=True)
     claims = cluster.api.list(RESOURCE_CLAIMS, namespace=_NAMESPACE)
     taken = [(device.pool, device.device) for claim in cluster.api.list(RESOURCE_CLAIMS) for device in claim.allocated]
     if not all(claim.allocated for claim in claims) or len(set(taken)) < len(taken):
@@ -83,7 +91,7 @@ def _queue(cluster: Fleet, *manifests: Manifest) -> None:
     cluster.create(*(each | {"metadata": each["metadata"] | {"namespace": _NAMESPACE}} for each in manifests))
 
 
-def _rate(cluster: Fleet, port: int, count: int) -> float:
+def _rate(cluster: Fleet, count: int, *, port: int = 0, sample: bool = False) -> float:
     """Starts a scheduler, and times the bindings of the queued pods as a watch tells of them."""
     caches, times, done = Caches(), [], threading.Event()
 
@@ -100,15 +108,18 @@ def _rate(cluster: Fleet, port: int, count: int) -> float:
         stack.callback(cluster.plane.stop, "kube-scheduler")
         caches.start(cluster.api)
         caches.wait(30)
-        _start_scheduler(cluster, port)
+        start_scheduler(cluster, port, sample=sample)
         if not done.wait(120):
             raise LabError(f"only {len(times)} pods were bound")
     return count / (times[-1] - times[_WARM_UP - 1])
 
 
-def _start_scheduler(cluster: Fleet, port: int) -> None:
+def start_scheduler(cluster: Fleet, port: int, *, sample: bool = False) -> None:
+    """As shipped, with the extender on this port, or with none for 0."""
     config = yaml.safe_load(find(assemble(), "ConfigMap", "devwarden-scheduler")["data"]["config.yaml"])
     config["clientConnection"]["kubeconfig"] = str(cluster.plane.kubeconfig)
     config["extenders"] = [config["extenders"][0] | {"urlPrefix": f"http://127.0.0.1:{port}"}] if port else []
+    if sample:
+        del config["percentageOfNodesToScore"]
     (file := cluster.plane.state / "scheduler.yaml").write_text(dump([config]))
     cluster.plane.start("kube-scheduler", [f"--config={file}"])
