@@ -8,7 +8,7 @@ another pool can take. On such a node, and only there, each pod that was passed 
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 # After an outage of the API server, the scheduler can take a minute to watch Nodes again.
@@ -59,7 +59,7 @@ class AssumedPods:
             demands = ((passed.nodes, self._waiting(key)) for key, passed in self._passed.items())
             return [AssumedPod(nodes, demand) for nodes, demand in demands if demand]
 
-    def passed(self, uid: str, names: Iterable[str], refused: Collection[str]) -> None:
+    def passed(self, uid: str, names: Iterable[str]) -> None:
         now = time.monotonic()
         with self._lock:
             if not self._miscounted:
@@ -67,7 +67,7 @@ class AssumedPods:
             nodes = self._miscounted.keys() & names
             for name in (expired := [name for name in nodes if self._miscounted[name] < now]):
                 del self._miscounted[name]
-            if nodes := nodes.difference(expired, refused):
+            if nodes := nodes.difference(expired):
                 self._passed[uid] = _Passed(frozenset(nodes), now + _BINDING_SECONDS)
             if len(self._passed) > _MAX_PODS:
                 del self._passed[next(iter(self._passed))]

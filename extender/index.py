@@ -62,13 +62,15 @@ class Index:
         )
         self.recovery = Recovery(caches)
         self.states: dict[str, NodeState] = {}
+        self.avoided: set[str] = set()
+        """The nodes with a PreferNoSchedule taint."""
         self.rejections = Rejections()
         self._unbound: dict[str, Counter[str]] = {}
         self.assumed = AssumedPods(self._unbound.get)
         self._room: defaultdict[str, dict[str, int]] = defaultdict(dict)
         self._fullness: defaultdict[str, dict[str, int]] = defaultdict(dict)
         self._lock = threading.RLock()
-        self.nodes.subscribe_keys(self._update)
+        self.nodes.subscribe_keys(self._node_changed)
         self.reports.subscribe(self._report_changed)
         self.agents.subscribe(self._update_nodes_of)
         self.pods.subscribe(self._pod_changed)
@@ -80,6 +82,14 @@ class Index:
     def fullness(self, resource: str) -> Mapping[str, int]:
         """For the nodes that offer it, how much is taken: 0 only when nothing is, and MAX_SCORE at most."""
         return self._fullness.get(resource, {})
+
+    def _node_changed(self, name: str) -> None:
+        with self._lock:
+            if (node := self.nodes.get(name)) and any(each.effect == "PreferNoSchedule" for each in node.spec.taints):
+                self.avoided.add(name)
+            else:
+                self.avoided.discard(name)
+            self._update(name)
 
     def _report_changed(self, old: Report | None, new: Report | None) -> None:
         name = (new or old or Report()).metadata.name

@@ -13,6 +13,7 @@ from core.scheduling.fit import JUST_DELETED, counted_demand
 from extender import decisions, wire
 from extender.deleted_pools import DeletedPools
 from extender.index import Index
+from extender.shortlist import shortlist
 
 _STALE = f"{REFUSAL_PREFIX}the extender is out of touch with the API server"
 _RECOVERING = f"{REFUSAL_PREFIX}the agents may not have reported since the API server came back"
@@ -50,9 +51,11 @@ class Verbs:
         misaligned = decisions.misaligned(names, demand, catalog, index)
         failed = {name: reason for name, reason in (misaligned | full).items() if name not in unfit}
         refused = unfit | failed
-        index.assumed.passed(pod.metadata.uid, names, refused)
+        fitting = list(filterfalse(refused.__contains__, names)) if refused else names
+        passed = shortlist(pod, fitting, lambda some: decisions.scores(some, demand, catalog, index), index.avoided)
+        index.assumed.passed(pod.metadata.uid, passed)
         _count(len(names), len(unfit), len(failed.keys() & full.keys()), len(refused))
-        return replace(wire.passing(request, names, refused), failed_nodes=failed, failed_and_unresolvable_nodes=unfit)
+        return replace(wire.passing(request, names, passed), failed_nodes=failed, failed_and_unresolvable_nodes=unfit)
 
     def prioritize(self, body: bytes) -> list[wire.HostScore]:
         request = wire.candidates(body)

@@ -6,8 +6,6 @@ its request, because the scheduler reads the other shape as "no node fits".
 A decoded value takes many times its bytes, so each part of a request is counted before it is decoded.
 """
 
-from collections.abc import Container
-from itertools import filterfalse
 from typing import Annotated
 
 import msgspec
@@ -43,8 +41,33 @@ class _Nomination(Struct, frozen=True):
     nominated_node_name: str = ""
 
 
+class _Unread(Struct, frozen=True):
+    pass
+
+
+class _Terms(Struct, frozen=True):
+    preferred_during_scheduling_ignored_during_execution: tuple[_Unread, ...] = ()
+
+
+class _Spread(Struct, frozen=True):
+    when_unsatisfiable: str = ""
+
+
+class _Spec(PodSpec, frozen=True):
+    affinity: dict[str, _Terms] = {}
+    topology_spread_constraints: tuple[_Spread, ...] = ()
+
+    @property
+    def has_preferences(self) -> bool:
+        """The pod says which nodes it would rather have, and the scheduler hears that only when it scores them."""
+        preferred = any(terms.preferred_during_scheduling_ignored_during_execution for terms in self.affinity.values())
+        return preferred or any(
+            each.when_unsatisfiable == "ScheduleAnyway" for each in self.topology_spread_constraints
+        )
+
+
 class Pod(_Named, frozen=True):
-    spec: PodSpec = PodSpec()
+    spec: _Spec = _Spec()
     status: _Nomination = _Nomination()
 
 
@@ -137,12 +160,12 @@ class Preempted(_Message, frozen=True):
     node_name_to_meta_victims: dict[str, MetaVictims]
 
 
-def passing(request: Candidates, names: list[str], refused: Container[str]) -> Filtered:
-    """The candidates, whose `names` these are, less the refused."""
+def passing(request: Candidates, names: list[str], passed: list[str]) -> Filtered:
+    """Of the candidates, whose `names` these are, those that have passed."""
     if request.node_names is not None or request.nodes is None:
-        return Filtered(node_names=list(filterfalse(refused.__contains__, names)) if refused else names)
-    nodes = zip(names, request.nodes.items or (), strict=True)
-    return Filtered(nodes=NodeList([node for name, node in nodes if name not in refused]))
+        return Filtered(node_names=passed)
+    nodes = dict(zip(names, request.nodes.items or (), strict=True))
+    return Filtered(nodes=NodeList([nodes[name] for name in passed]))
 
 
 def ranking(names: list[str], scores: list[int]) -> list[HostScore]:

@@ -16,6 +16,7 @@ from bench.copies import node_name
 from bench.figures import Row, interleaved, percentile, ratios
 from bench.fleet import Fleet, fleet
 from bench.processes import baseline, connect, part, post
+from extender import shortlist
 from lab.commands import LabError
 
 _REPORTS_PER_SECOND = 50
@@ -52,7 +53,9 @@ def _p99(ports: dict[str, int], body: bytes, size: int, calls: int, name: str) -
             started = time.perf_counter()
             reply = post(connection, "/filter", body)
             times.append(time.perf_counter() - started)
-    if len(msgspec.json.decode(reply).get("NodeNames", ())) < size - _CHANGING:
+    answer = msgspec.json.decode(reply)
+    refused = [*answer.get("FailedNodes", ()), *answer.get("FailedAndUnresolvableNodes", ())]
+    if len(refused) > _CHANGING or len(answer.get("NodeNames", ())) < min(shortlist.SIZE, size - _CHANGING):
         raise LabError(f"{name} refused healthy nodes: {reply[:500]!r}")
     return 1000 * percentile(times, 99)
 
