@@ -50,9 +50,10 @@ def _panel(rows: Sequence[Row]) -> Iterator[str]:
     for tick in up:
         yield f'<path d="M{_LEFT} {y(tick)}H{_RIGHT}" stroke="#e4e4e4"/>'
         yield _text(_LEFT - 6, y(tick) + 4, f"{tick:g}", 'text-anchor="end"')
-    for target in {row.at_most for row in rows if row.at_most}:
+    targets = {row.at_most: row.measure.partition(":")[0] for row in rows if row.at_most}
+    for target, owner in targets.items():
         yield f'<path d="M{_LEFT} {y(target)}H{_RIGHT}" stroke="#666" stroke-dasharray="4"/>'
-        yield _text(_LEFT + 4, y(target) + 14, "Target", 'fill="#666"')
+        yield _text(_LEFT + 4, y(target) + 14, f"{owner}'s target" if len(targets) > 1 else "Target", 'fill="#666"')
     for measure, colour in zip(dict.fromkeys(row.measure for row in rows), _COLOURS, strict=False):
         line = [row for row in rows if row.measure == measure]
         points = " ".join(f"{x(row.nodes)},{y(row.median)}" for row in line)

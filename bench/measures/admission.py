@@ -32,7 +32,7 @@ _TITLES = {"ours": "devwarden", "nothing": "do-nothing Flask", "canned": "Flask 
 
 def run(quick: bool) -> list[Row]:
     pods, repetitions = (60, 1) if quick else (600, 5)
-    rows = []
+    rows, created = [], 0
     with fleet() as cluster, ExitStack() as stack:
         state = cluster.plane.state
         tls = ssl.create_default_context(cafile=state / "ca.crt")
@@ -41,11 +41,14 @@ def run(quick: bool) -> list[Row]:
             shutil.copy(state / f"api.{suffix}", state / f"tls.{suffix}")
         cluster.create(objects.POOL)
         serving = f"--tls-dir={state}"
-        _register(cluster, "ours", stack.enter_context(part("webhook", cluster.credentials, serving, tls=tls)).port)
+        webhook = stack.enter_context(part("webhook", cluster.credentials, serving, tls=tls))
+        _register(cluster, "ours", webhook.port)
         _register(cluster, "nothing", stack.enter_context(baseline("flask", serving, tls=tls)).port)
         canned = baseline("flask", serving, f"--patch={_our_patch(cluster)}", tls=tls)
         _register(cluster, "canned", stack.enter_context(canned).port)
         wait_for("the last webhook to be in force", partial(_routed, cluster, "canned"))
+        webhook.wait_until_quiet()
+        idle, used = webhook.mebibytes, webhook.cpu_seconds
         for clients, who in ((1, "1 client"), (20, "20 clients")):
             times = interleaved(list(_TITLES), repetitions, partial(_create, cluster, tls, clients, pods))
             for percent in (50, 99):
@@ -53,6 +56,13 @@ def run(quick: bool) -> list[Row]:
                 rows += [Row(f"{who}, p{percent}: {_TITLES[app]}", "ms", found[app]) for app in found]
                 ratio = ratios(found["ours"], found["nothing"])
                 rows += [Row(f"{who}, p{percent}: devwarden ÷ do-nothing", "", ratio, at_most=1.25)]
+            created += repetitions * clients * (1 + pods // clients)
+        each_pod = 1000 * (webhook.cpu_seconds - used) / created
+        rows += [
+            Row("The webhook's CPU time for each pod", "ms", [each_pod]),
+            Row("Its RSS when idle", "MiB", [idle]),
+            Row("Its peak RSS after those pods", "MiB", [webhook.peak_mebibytes]),
+        ]
     return rows
 
 

@@ -7,7 +7,8 @@ from bench.figures import Row, interleaved, ratios
 from bench.fleet import Fleet, fleet
 from bench.processes import part
 
-_PARTS = ("extender", "controller")
+_READY_SECONDS = {"extender": 15, "controller": 7}
+_PARTS = list(_READY_SECONDS)
 
 
 def run(quick: bool) -> list[Row]:
@@ -19,21 +20,24 @@ def run(quick: bool) -> list[Row]:
             costs[size] = interleaved(_PARTS, repetitions, partial(_start, cluster))
     rows, smallest, largest = [], sizes[0], sizes[-1]
     for name in _PARTS:
-        for column, (what, unit, target) in enumerate((("time to ready", "s", 15), ("peak memory", "MiB", 300))):
+        columns = ("time to ready", "s", _READY_SECONDS[name]), ("peak memory", "MiB", 300)
+        for column, (what, unit, target) in enumerate(columns):
             samples = {size: [cost[column] for cost in costs[size][name]] for size in sizes}
             measure = f"{name.capitalize()}: {what}"
             rows += [Row(measure, unit, samples[n], at_most=target if n == largest else None, nodes=n) for n in sizes]
             growth = ratios(samples[largest], samples[smallest])
             rows += [Row(f"{measure}, {largest:,} ÷ {smallest:,} nodes", "", growth, at_most=12)]
+        used = [cost[2] for cost in costs[largest][name]]
+        rows += [Row(f"{name.capitalize()}: CPU time until idle, {largest:,} nodes", "s", used)]
     return rows
 
 
-def _start(cluster: Fleet, name: str) -> tuple[float, float]:
-    """Memory is read once the part has done all that a start leaves it to do."""
+def _start(cluster: Fleet, name: str) -> tuple[float, float, float]:
+    """Memory and CPU time are read once the part has done all that a start leaves it to do."""
     cluster.patch("DevicePool", "gpu/status", {"status": None})
     with part(name, cluster.credentials) as process:
         if name == "controller":
             half = cluster.size * objects.CARDS // 2
             cluster.wait_for_pool("gpu", timeout=120, nodes=cluster.size, used=half, free=half)
         process.wait_until_quiet()
-        return process.seconds_to_ready, process.peak_mebibytes
+        return process.seconds_to_ready, process.peak_mebibytes, process.cpu_seconds
