@@ -74,7 +74,8 @@ def _register(cluster: Fleet, app: str, port: int) -> None:
     for entry in configuration["webhooks"]:
         entry["clientConfig"] = {"url": f"https://127.0.0.1:{port}/mutate", "caBundle": authority}
         entry["matchConditions"].append({"name": webhooks.CONDITION, "expression": expressions[entry["name"]]})
-        entry.setdefault("rules", webhooks.RULES[webhooks.REQUIRED])
+        if "rules" not in entry:
+            entry["rules"] = webhooks.RULES[entry["name"]]
         # A webhook that failed open would look fast.
         entry |= {"objectSelector": {"matchLabels": {"app": app}}, "failurePolicy": "Fail"}
     cluster.create(configuration | {"metadata": {"name": app}})
