@@ -9,7 +9,18 @@ from core.scheduling import numa
 
 def register(cluster: Cluster) -> None:
     queue = cluster.queue("alignment", partial(reconcile, cluster))
-    cluster.subscribe_nodes(queue.add)
+
+    def node_changed(node: str) -> None:
+        catalog = cluster.catalog.current
+        if numa.needs_single_node(catalog.pools, catalog):
+            queue.add(node)
+
+    def pools_changed() -> None:
+        for report in cluster.reports.values():
+            node_changed(report.metadata.name)
+
+    cluster.subscribe_nodes(node_changed)
+    cluster.catalog.subscribe(pools_changed)
 
 
 def reconcile(cluster: Cluster, node: str) -> None:

@@ -8,7 +8,7 @@ from prometheus_client import Counter
 from controller.allocations import allocations_on
 from controller.cluster import Cluster
 from controller.reconcilers.health_events import RECENT_SECONDS
-from core.apis.nodedevices import Repair
+from core.apis.nodedevices import NodeDevices, Repair
 from core.kube.pods import PODS
 from core.text.timestamps import unix_time
 
@@ -17,7 +17,22 @@ _REPAIRS = Counter("devwarden_repairs", "Pods that were repaired in place.", ["r
 
 def register(cluster: Cluster) -> None:
     queue = cluster.queue("repairs", partial(reconcile, cluster))
-    cluster.subscribe_nodes(queue.add)
+
+    def node_changed(node: str) -> None:
+        if node in repaired:
+            queue.add(node)
+
+    def report_changed(old: NodeDevices | None, new: NodeDevices | None) -> None:
+        devices = (device for each in new.status.resources for device in each.devices) if new else ()
+        if new and any(holder.repaired for device in devices for holder in device.holders):
+            repaired.add(new.metadata.name)
+        elif old:
+            repaired.discard(old.metadata.name)
+
+    repaired: set[str] = set()
+    # First, so that the set is up to date when `node_changed` hears of the same report.
+    cluster.reports.subscribe(report_changed)
+    cluster.subscribe_nodes(node_changed)
 
 
 def reconcile(cluster: Cluster, node: str) -> None:
