@@ -16,7 +16,6 @@ USES_LAB = True
 _INSTALLED = r"opt/devwarden/lib/[^/]+/site-packages/"
 # A file counts for the first that matches.
 _PARTS = {
-    "grpcio": _INSTALLED + "grpc/",
     "cryptography": _INSTALLED + "cryptography/",
     "the CEL library": _INSTALLED + "cel_expr_python/",
     "kubernetes and pydantic, for kubeconfigs": _INSTALLED + "(kubernetes|pydantic|pydantic_core)/",

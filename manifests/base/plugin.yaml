@@ -86,7 +86,7 @@ spec:
             - {name: plugins-registry, mountPath: /var/lib/kubelet/plugins_registry}
             - {name: cdi, mountPath: /var/run/cdi}
           resources:
-            requests: {cpu: 10m, memory: 80Mi}
+            requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -72,7 +72,7 @@ spec:
             # Keeps answering until callers have seen the endpoint go.
             preStop: {sleep: {seconds: 3}}
           resources:
-            requests: {cpu: 20m, memory: 96Mi}
+            requests: {cpu: 20m, memory: 64Mi}
             limits: {memory: 512Mi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -88,7 +88,7 @@ plugin:
   resources:
     requests:
       cpu: 10m
-      memory: 80Mi
+      memory: 64Mi
     limits:
       memory: 256Mi
   nodeSelector:
@@ -113,7 +113,7 @@ webhook:
   resources:
     requests:
       cpu: 20m
-      memory: 96Mi
+      memory: 64Mi
     limits:
       memory: 512Mi
   nodeSelector:
