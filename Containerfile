@@ -32,6 +32,8 @@ COPY --from=dependencies /minimal /
 ENV PATH=/opt/devwarden/bin:/usr/local/bin:/usr/bin:/bin LANG=C.UTF-8 PYTHONUNBUFFERED=1
 # glibc would keep a heap for each thread, each as large as it has ever been.
 ENV MALLOC_ARENA_MAX=2
+# Nor need a process keep the column of each instruction, for the carets of a traceback.
+ENV PYTHONNODEBUGRANGES=1
 # If a library is missing, or `strip` has damaged one, the build fails and not a pod.
 RUN python -c 'import ctypes, sys; list(map(ctypes.CDLL, sys.argv[1:]))' $(find /opt /usr -name '*.so')
 COPY --from=code /opt/devwarden /opt/devwarden

@@ -1,7 +1,6 @@
 """What is wrong with a PowerConfig's `nodeSettings` on any node."""
 
 from collections.abc import Iterator, Sequence
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from core.apis.node_power import CStateRule, NodeSettings, ScheduleEntry, UncoreRule
 from core.apis.validation import Problem, check_cpus
@@ -39,6 +38,8 @@ def check_uncore(rule: UncoreRule) -> Iterator[Problem]:
 
 
 def check_schedule(time_zone: str, schedule: Sequence[ScheduleEntry]) -> Iterator[Problem]:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError  # An agent without a schedule need not carry it.
+
     try:
         ZoneInfo(time_zone)
     except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -74,10 +74,13 @@ def libraries(programs: Iterable[Path]) -> set[Path]:
 
 
 def replace_source_by_bytecode(root: Root, folder: Path) -> None:
-    """The parts run on a read-only root, so they need the bytecode. The source would only be quoted in tracebacks."""
+    """The parts run on a read-only root, so they need the bytecode. The source would only be quoted in tracebacks.
+
+    The docstrings go too, since each process would keep them in memory.
+    """
     copy = root.place_of(folder)
     sources = list(copy.rglob("*.py"))
-    if not compileall.compile_dir(copy, ddir=folder, legacy=True, quiet=1, workers=0):
+    if not compileall.compile_dir(copy, ddir=folder, legacy=True, optimize=2, quiet=1, workers=0):
         sys.exit(f"cannot byte-compile {folder}")
     for source in sources:
         source.unlink()

@@ -45,7 +45,8 @@ class StateStore:
         self._queue.start(may_act)
 
     def save_soon(self) -> None:
-        self._queue.add()
+        """Encoding a large state holds up every thread, so an answer that is on its way to the kubelet goes first."""
+        self._queue.add(after=0.005)
 
     def save(self, _: str = "") -> None:
         try:

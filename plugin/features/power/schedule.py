@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from core.apis.node_power import CStateRule, ScheduleEntry
 from core.text.timestamps import time_of_day
@@ -32,6 +31,8 @@ def scheduled_at(now: float, schedule: Sequence[ScheduleEntry], time_zone: str) 
     """A time that daylight saving skips comes with the change, and one that it repeats counts the first time only."""
     if not schedule:
         return Scheduled()
+    from zoneinfo import ZoneInfo  # An agent without a schedule need not carry it.
+
     local = datetime.fromtimestamp(now, ZoneInfo(time_zone))
 
     def rank(entry: ScheduleEntry) -> tuple[object, ...]:

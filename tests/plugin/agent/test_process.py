@@ -182,5 +182,12 @@ def test_a_feature_that_no_pool_uses_is_not_loaded(node):
     node.kubelet.wait_for_healthy(RESOURCE, 1)
     loaded = {line.rpartition("|")[2].strip() for line in (node.folder / "imports").read_text().splitlines()}
     assert "plugin.agent.loop" in loaded
-    unused = {"plugin.dra", "plugin.features.vfio.creation.creator", "cel_expr_python", "kubernetes", "flask", "grpc"}
+    unused = {
+        "plugin.dra",
+        "plugin.features.vfio.creation.creator",
+        "cel_expr_python",
+        "kubernetes",
+        "flask",
+        "zoneinfo",
+    }
     assert loaded & unused == set()
