@@ -9,6 +9,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from inotify_simple import INotify, flags
 
@@ -29,7 +30,7 @@ class HotplugWatcher:
 
     def __init__(self, on_change: Callable[[], None], on_removal: Callable[[set[str]], None] = lambda _: None) -> None:
         """`on_removal` gets the names, without their folders, of files that have gone. `on_change` follows it."""
-        self._on_change, self._on_removal = on_change, on_removal
+        self._on_change = on_change
         self._watches: set[int] = set()
         self._failed: set[str] = set()
         self._selector = selectors.DefaultSelector()
@@ -39,7 +40,7 @@ class HotplugWatcher:
         self._inotify = None
         try:
             self._inotify = INotify(nonblocking=True)
-            self._selector.register(self._inotify, selectors.EVENT_READ, self._files_changed)
+            self._selector.register(self._inotify, selectors.EVENT_READ, partial(_files_changed, on_removal))
         except OSError as error:
             log.warning("cannot watch files: raise fs.inotify.max_user_instances", extra={"error": str(error)})
         try:
@@ -92,12 +93,6 @@ class HotplugWatcher:
             if any(changes):
                 self._on_change()
 
-    def _files_changed(self, inotify: INotify) -> bool:
-        events = inotify.read(timeout=0)
-        if removed := {event.name for event in events if event.mask in (flags.DELETE, flags.MOVED_FROM)}:
-            self._on_removal(removed)
-        return any(event.mask != flags.IGNORED for event in events)
-
 
 def _open_uevents() -> socket.socket:
     uevents = socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_KOBJECT_UEVENT)
@@ -114,3 +109,10 @@ def _hardware_changed(uevents: socket.socket) -> bool:
         return _CHURN.isdisjoint(uevents.recv(_MAX_UEVENT_BYTES).split(b"\0"))
     except OSError:  # The queue overflowed, and anything may have been in it.
         return True
+
+
+def _files_changed(on_removal: Callable[[set[str]], None], inotify: INotify) -> bool:
+    events = inotify.read(timeout=0)
+    if removed := {event.name for event in events if event.mask in (flags.DELETE, flags.MOVED_FROM)}:
+        on_removal(removed)
+    return any(event.mask != flags.IGNORED for event in events)

@@ -79,13 +79,15 @@ def test_a_folder_is_new_once_and_again_when_it_has_been_replaced(tmp_path, watc
 
 def test_traffic_on_a_file_is_no_change_and_its_removal_is_one(tmp_path):
     (file := tmp_path / "file").touch()
+    removed = []
     with hotplug.INotify(nonblocking=True) as inotify:
         inotify.add_watch(tmp_path, hotplug._CHANGES)
         file.read_text()
         file.write_text("1")
-        assert not hotplug._files_changed(inotify)
+        assert not hotplug._files_changed(removed.append, inotify)
         file.unlink()
-        assert hotplug._files_changed(inotify)
+        assert hotplug._files_changed(removed.append, inotify)
+    assert removed == [{"file"}]
 
 
 @pytest.mark.parametrize(("subsystem", "counts"), [("usb", True), ("cpu", True), ("net", False), ("queues", False)])
