@@ -52,7 +52,9 @@ def glance(target: Target, faults_ended: float) -> Glance:
             holdings[name][holder.name] = serial
         _require_statuses(pods, running)
         _require_leader(site, faults_ended)
-        reports = {report["metadata"]["name"]: _devices(report) for report in site.items("NodeDevices")}
+        published = site.items("NodeDevices")
+        _require_unprepared(site, published, pods)
+        reports = {report["metadata"]["name"]: _devices(report) for report in published}
         statuses = {pool["metadata"]["name"]: pool.get("status", {}) for pool in site.items("DevicePool")}
     except (_UnrestError, ApiError, grpc.RpcError) as error:
         return Glance(time.time(), unrest=str(error))
@@ -91,6 +93,16 @@ def _require_statuses(pods: Sequence[Pod], containers: Sequence[nodes.Container]
             raise _UnrestError(f"{pod.metadata.name} reads Running, and the container that it names is not")
 
 
+def _require_unprepared(site: Site, reports: Sequence[Manifest], pods: Sequence[Pod]) -> None:
+    """A kubelet that restarts while it ends a pod forgets the pod, and finds its claim only a minute later."""
+    existing = {pod.metadata.uid for pod in pods}
+    for report in reports:
+        node = site.cluster.nodes[report["metadata"]["name"]]
+        for holder in (holder for device in _reported(report) for holder in device.get("holders", [])):
+            if (uid := holder.get("uid")) and uid not in existing and nodes.has_prepared_claim(node, uid):
+                raise _UnrestError(f"the kubelet has not yet unprepared the claim of {holder['name']}, which is gone")
+
+
 def _require_leader(site: Site, faults_ended: float) -> None:
     renewed = site.get("Lease", "devwarden-controller", NAMESPACE).get("spec", {}).get("renewTime")
     if not (renewed and unix_time(renewed) > faults_ended):
@@ -115,6 +127,9 @@ def _devices(report: Manifest) -> dict[str, DeviceState]:
         serial_of(device["id"]): DeviceState(
             device["health"], tuple(sorted(holder["name"] for holder in device.get("holders", [])))
         )
-        for resource in report.get("status", {}).get("resources", [])
-        for device in resource.get("devices", [])
+        for device in _reported(report)
     }
+
+
+def _reported(report: Manifest) -> list[Manifest]:
+    return [device for each in report.get("status", {}).get("resources", []) for device in each.get("devices", [])]

@@ -18,6 +18,7 @@ from plugin.proto import deviceplugin_pb2, podresources_pb2
 
 _TASKS = "/run/containerd/io.containerd.runtime.v2.task/k8s.io"
 _CHECKPOINT = "lib/kubelet/device-plugins/kubelet_internal_checkpoint"
+_DRA_CHECKPOINT = "/var/lib/kubelet/dra_manager_state"
 _POD_RESOURCES = "/var/lib/kubelet/pod-resources/kubelet.sock"
 
 
@@ -68,3 +69,10 @@ def holdings(node: Node) -> dict[str, str] | None:
         pods = PodResourcesListerStub(channel).List(podresources_pb2.ListPodResourcesRequest(), timeout=5).pod_resources
     devices = ((pod.name, each) for pod in pods for container in pod.containers for each in container.devices)
     return {name: serial_of(each.device_ids[0]) for name, each in devices} if pods else None
+
+
+def has_prepared_claim(node: Node, pod_uid: str) -> bool:
+    """By the kubelet's checkpoint, whose layout changes between versions but always has the UIDs as text."""
+    with suppress(FileNotFoundError):
+        return pod_uid in node.path(_DRA_CHECKPOINT).read_text()
+    return False
