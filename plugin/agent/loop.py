@@ -95,8 +95,7 @@ class Agent:
         self._front_ends: dict[KubeletApi, FrontEnd] = {"DevicePlugin": endpoints, "DRA": dra}
         self._allocations: list[Allocations] = [PodResourcesAllocations(kubelet, unclaimed, pods, self._wake), dra]
         self._held = AllocationState(stored.holdings)
-        self._held_resources: set[str] = set()
-        """The resources of this agent's own that are held through the device plugin API."""
+        self._held_resources = stored.held_resources
 
     def start(self) -> None:
         if self._cluster:
@@ -187,8 +186,8 @@ class Agent:
         grants = self._allocator.memory.grants
         linked = {resource for resource in grants if any(grant.linked for grant in grants[resource].values())}
         ours = self._held_resources | linked | {pool.resource for pool in pools if not pool.spec.external}
-        self._held_resources = {each.resource for each in held.holdings if not each.claim} & ours
-        self._held_resources -= {pool.resource for pool in pools if pool.spec.external}
+        ours -= {pool.resource for pool in pools if pool.spec.external}
+        self._held_resources = ours & {each.resource for each in held.holdings if not each.claim}
         offered = {pool.resource for pool in pools if not pool.spec.uses_dra}
         return {resource: Listing({}) for resource in self._held_resources - offered if held.initialized}
 
@@ -214,7 +213,8 @@ class Agent:
         return 0 if since is None else time.monotonic() - since
 
     def _state(self) -> State:
-        return State(VERSION, self._boot_id, self._desired, self._held.holdings, self._allocator.memory)
+        memory = self._allocator.memory
+        return State(VERSION, self._boot_id, self._desired, self._held.holdings, memory, self._held_resources)
 
     def _wake(self) -> None:
         self._queue.add(after=_SETTLE_SECONDS)

@@ -41,6 +41,7 @@ class Scanner:
         return Host(self._root, reader=self._reader)
 
     def scan(self, desired: DesiredState, cluster: ClusterView, held: AllocationState) -> tuple[Snapshot, Advice]:
+        self._reader.forget_unused()
         host, self.removed = self.new_host(), frozenset()
         findings = discover(desired.pools, host)
         for pool in (pool for pool in desired.pools if pool.spec.external):

@@ -27,6 +27,8 @@ class State(Struct, frozen=True):
     desired: DesiredState | None = msgspec.field(default=None, name="orders")
     holdings: tuple[Holding, ...] = ()
     memory: Memory = Memory()
+    held_resources: frozenset[str] = frozenset()
+    """The agent's own resources that are held through the device plugin API, whether or not they still have a pool."""
 
 
 class StateStore:

@@ -24,7 +24,7 @@ from plugin.deviceplugin.double_allocation import already_held
 from plugin.deviceplugin.service import Service
 from plugin.kubelet import rpc
 from plugin.kubelet.event_loop import Wakeup, event_loop
-from plugin.kubelet.pod_resources import PodResourcesClient, PodResourcesError
+from plugin.kubelet.pod_resources import BusyError, PodResourcesClient, PodResourcesError
 from plugin.kubelet.socket_watch import SocketWatch
 from plugin.kubelet.sockets import accepts, denial
 from plugin.model.allocation import Allocation, StartGate
@@ -80,7 +80,8 @@ class Endpoint:
             self._wake.set()
         elif service:
             if service.listed and not service.ended and not kubelet_has <= service.advertised and not self._displaced:
-                self._displaced = bool(self._foreign_ids(service.advertised))
+                with suppress(BusyError):
+                    self._displaced = bool(self._foreign_ids(service.advertised))
                 self._wake.set()
             if not self._displaced:
                 service.update(listing)
@@ -115,6 +116,13 @@ class Endpoint:
                 # Without the socket's name, or each attempt would be a new reason and so a write to the API.
                 detail = _OWN_SOCKET.sub("its socket", str(error.message if isinstance(error, GRPCError) else error))
                 self._say(denial(self._kubelet) or f"cannot register in {self._directory}: {detail}")
+                pause = _CHECK_SECONDS
+            except BusyError as error:
+                self._say(f"cannot tell whether another device plugin serves this resource: {error}")
+            except Exception:
+                # Nobody awaits this task, so the resource would go unserved for good.
+                log.exception("serving the kubelet failed", extra={"resource": self._resource})
+                self._say("registering with the kubelet")
                 pause = _CHECK_SECONDS
             if not self._stopped:
                 await asyncio.sleep(pause)
@@ -153,8 +161,9 @@ class Endpoint:
             if self._displaced:
                 # Keep the stream open and silent: if it ended, the kubelet would cut off the newcomer.
                 self._say(_RIVAL)
-                if not await asyncio.to_thread(self._foreign_ids, service.advertised):
-                    return
+                with suppress(BusyError):
+                    if not await asyncio.to_thread(self._foreign_ids, service.advertised):
+                        return
             elif self._lacks_gate(service):
                 return
             elif service.listed:
@@ -173,9 +182,14 @@ class Endpoint:
         return clear_sockets(self._directory, self._stem) or bool(self._foreign_ids(set()))
 
     def _foreign_ids(self, ours: set[str]) -> set[str]:
-        """A plugin's devices all turn unhealthy when it goes, so healthy ones that are not ours are a rival's."""
+        """A plugin's devices all turn unhealthy when it goes, so healthy ones that are not ours are a rival's.
+
+        Raises BusyError. A kubelet whose records are not there at all is starting, and so has no plugin yet.
+        """
         try:
             return self._records.allocatable().get(self._resource, {}).keys() - ours
+        except BusyError:
+            raise
         except PodResourcesError:
             return set()
 

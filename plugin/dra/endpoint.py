@@ -51,6 +51,11 @@ class Endpoint:
             except OSError as error:
                 self._say(f"cannot make the DRA driver's socket in {self._directory}: {error.strerror or error}")
                 await self._wake.sleep(_CHECK_SECONDS)
+            except Exception:
+                # Nobody awaits this task, so no claim would be prepared again.
+                log.exception("serving the kubelet failed")
+                self._say(_WAITING)
+                await self._wake.sleep(_CHECK_SECONDS)
 
     async def _serve(self) -> None:
         for dead in [path for path in self._directory.glob(f"{DRA_DRIVER}-*.sock") if not accepts(path)]:

@@ -57,8 +57,16 @@ class CachingReader(Reader):
         """`on_change` is called from any thread when an answer comes late and is news. It must not block."""
         self._on_change = on_change
         self._answers: dict[str, _Answer] = {}
+        self._asked: set[str] = set()
+
+    def forget_unused(self) -> None:
+        """Drops the files that have not been asked for since the last call. Many a device has a new path each time."""
+        asked, self._asked = self._asked, set()
+        for path in self._answers.keys() - asked:
+            self._answers.pop(path, None)
 
     def read(self, path: str, status: os.stat_result, timeout: float, constant: bool) -> bytes:
+        self._asked.add(path)
         version, last = (status.st_ino, status.st_ctime_ns), self._answers.get(path)
         if last and last.version != version:
             last = None

@@ -217,9 +217,10 @@ def _verdict(root: Root, check: _Check) -> Verdict:
             return f"{name} does not exist"
         if not path.startswith(("/sys/", "/dev/")):
             return Unknown(f"{name} leads out of /sys and /dev")
-        is_device = stat.S_IFMT(os.lstat(tree.real(path)).st_mode) in (stat.S_IFCHR, stat.S_IFBLK)
-        # The pod may not open it. That would also reset many a serial device, and take data from its holder.
-        if is_device and (probe.equals, probe.pattern, probe.min, probe.max) == (None,) * 4:
+        kind = stat.S_IFMT(os.lstat(tree.real(path)).st_mode)
+        is_device = kind in (stat.S_IFCHR, stat.S_IFBLK)
+        # The pod may not open a device. That would also reset many a serial one, and take data from its holder.
+        if (is_device or kind == stat.S_IFDIR) and (probe.equals, probe.pattern, probe.min, probe.max) == (None,) * 4:
             return ""
         with open(tree.real(path), "rb", buffering=0, opener=_open_without_terminal) as file:
             content = file.read(_MAX_BYTES)

@@ -12,11 +12,17 @@ Result = TypeVar("Result")
 
 # Apart from the loop's own threads, so that the kubelet never waits behind the registrations of many pools.
 _answering = ThreadPoolExecutor(16, "kubelet call")
+_starting = threading.Lock()
+
+
+def event_loop() -> asyncio.AbstractEventLoop:
+    """It runs on a thread of its own from the first call on."""
+    with _starting:
+        return _started_loop()
 
 
 @cache
-def event_loop() -> asyncio.AbstractEventLoop:
-    """It runs on a thread of its own from the first call on."""
+def _started_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="kubelet", daemon=True).start()
     return loop

@@ -22,6 +22,10 @@ class PodResourcesError(Exception):
     """The answer is unknown, which is not the same as empty."""
 
 
+class BusyError(PodResourcesError):
+    """The kubelet is there, and has had too many calls or too little time."""
+
+
 class PodResourcesClient:
     def __init__(self, socket: Path) -> None:
         self.socket = socket
@@ -61,6 +65,7 @@ class PodResourcesClient:
             # All callers on the node share 100 calls a second.
             if error.status != Status.RESOURCE_EXHAUSTED or attempt == _ATTEMPTS:
                 reason = denial(self.socket) or f"cannot read {self.socket}: {error.status.name}"
-                raise PodResourcesError(reason) from error
+                busy = error.status in (Status.RESOURCE_EXHAUSTED, Status.DEADLINE_EXCEEDED)
+                raise (BusyError if busy else PodResourcesError)(reason) from error
         time.sleep(0.03 * attempt)
         return self._call(method, request, reply, attempt + 1)

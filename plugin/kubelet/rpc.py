@@ -39,6 +39,9 @@ async def call(socket: Path, method: str, request: Message, reply: type[Reply], 
         raise GRPCError(Status.DEADLINE_EXCEEDED, f"no answer in {timeout} s") from error
     except (OSError, StreamTerminatedError) as error:
         raise GRPCError(Status.UNAVAILABLE, str(error)) from error
+    except AttributeError as error:
+        # What grpclib raises when it writes to a connection that the server has closed before the first byte.
+        raise GRPCError(Status.UNAVAILABLE, "the connection was closed") from error
 
 
 def call_and_wait(socket: Path, method: str, request: Message, reply: type[Reply], timeout: float) -> Reply:

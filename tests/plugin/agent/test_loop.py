@@ -139,11 +139,14 @@ def test_another_plugins_pool_is_reported_and_never_served(node):
 )
 def test_a_resource_that_is_no_longer_offered_keeps_an_empty_list_for_its_holders(node, monkeypatch, pools, kept):
     monkeypatch.setattr(loop.DraOnDemand, "_start_driver", lambda _: None)
-    node.agent()
+    first = node.agent()
     holdings = tuple(Holding(name, "ttyACM0", "default", "app", "main") for name in (POOL.resource, "other.com/tty"))
     node.allocations.current = AllocationState(holdings, initialized=True, error="")
     node.served()
     node.cluster.view.return_value = ClusterView(DesiredState(pools), fresh=True)
+    assert node.served() == ({POOL.resource: []} if kept else {})
+    first.close()
+    node.agent()
     assert node.served() == ({POOL.resource: []} if kept else {})
     node.allocations.current = AllocationState(initialized=True, error="")
     assert node.served() == {}

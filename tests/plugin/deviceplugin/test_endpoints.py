@@ -10,7 +10,7 @@ from plugin.deviceplugin import delayed_removal
 from plugin.deviceplugin.delayed_removal import SECONDS, DelayedRemoval
 from plugin.deviceplugin.endpoints import Endpoints
 from plugin.kubelet import socket_watch
-from plugin.kubelet.pod_resources import PodResourcesClient
+from plugin.kubelet.pod_resources import BusyError, PodResourcesClient
 from plugin.model.devices import Device
 from plugin.model.offers import Listing, Offer
 
@@ -77,3 +77,20 @@ def test_without_inotify_a_removed_socket_is_still_replaced(kubelet, monkeypatch
         next(kubelet.directory.glob("devwarden-*")).unlink()
         expected = [{"a": "Healthy"}, {"a": "Unhealthy"}, {"a": "Healthy"}]
         wait_for_value("the lists", lambda: kubelet.lists.get(RESOURCE), expected, timeout=20)
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        (BusyError("busy"), "cannot tell whether another device plugin serves this resource: busy"),
+        (RuntimeError("unforeseen"), "registering with the kubelet"),
+    ],
+)
+def test_it_registers_only_once_it_could_look_for_another_plugin(kubelet, error, reason):
+    records = Mock(**{"allocatable.side_effect": error})
+    with closing(Endpoints(kubelet.directory, records, Mock(), Mock())) as endpoints:
+        endpoints.serve({RESOURCE: Listing(offers("a"))}, {})
+        wait_for_value("a second look", lambda: records.allocatable.call_count > 1, True)
+        assert (endpoints.reason(RESOURCE), kubelet.lists.get(RESOURCE)) == (reason, None)
+        records.allocatable.side_effect = dict
+        kubelet.wait_for_healthy(RESOURCE, 1)

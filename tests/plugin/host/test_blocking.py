@@ -88,6 +88,19 @@ def test_a_constant_is_read_once_for_each_device_that_has_its_path(tmp_path, fil
     assert read() == "new"
 
 
+def test_a_file_is_forgotten_after_a_scan_that_did_not_ask_for_it(tmp_path, file, monkeypatch):
+    reader, loads = CachingReader(lambda: None), []
+    monkeypatch.setattr(attributes, "_load", lambda path: loads.append(path) or b"old")
+
+    def loads_after(scans):
+        for _ in range(scans):
+            reader.forget_unused()
+        FileTree(tmp_path, reader).read("/sys/file", constant=True)
+        return len(loads)
+
+    assert [loads_after(scans) for scans in (1, 1, 1, 2)] == [1, 1, 1, 2]
+
+
 def test_a_path_on_a_file_system_that_hangs_is_unreadable(tmp_path, hang, monkeypatch):
     lstat = os.lstat
     monkeypatch.setattr(os, "lstat", lambda path, **options: hang() if "/nfs" in str(path) else lstat(path, **options))

@@ -64,6 +64,13 @@ def test_a_file_that_cannot_be_read_fails(tmp_path, card, device, path, reason):
     assert probe_once(tmp_path, device, [Probe(path, equals="1")]) == reason
 
 
+def test_a_folder_passes_while_it_exists(tmp_path, card):
+    assert probe_once(tmp_path, CARD, [Probe("driver")]) == "driver does not exist"
+    (tmp_path / "sys/xhci").mkdir()
+    (card / "driver").symlink_to("../xhci")
+    assert probe_once(tmp_path, CARD, [Probe("driver")]) == ""
+
+
 def test_only_a_changed_verdict_is_announced(tmp_path, card):
     os.mkfifo(card / "temp")
     wanted = {"a": (CARD, (Probe("temp", max=90, period="1ms", timeout="1m"),))}
