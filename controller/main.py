@@ -7,6 +7,7 @@ from prometheus_client import Gauge
 
 from controller.cluster import Cluster, Settings
 from controller.leader_election import Election, identity
+from controller.leader_gauge import LeaderGauge
 from core.kube.client import Api
 from core.kube.errors import ApiError
 from core.modules import modules_in
@@ -25,6 +26,7 @@ def run(api: Api, settings: Settings, listen: str, pod_uid: str = "") -> None:
     for reconciler in modules_in("controller.reconcilers"):
         reconciler.register(cluster)
     _LEADING.set_function(lambda: election.leading)
+    LeaderGauge.leading = cluster.leading
     serve_status(listen, alive=lambda: True, ready=lambda: cluster.caches.synced)
     cluster.caches.start(api)
     turn = threading.Lock()

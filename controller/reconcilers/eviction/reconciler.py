@@ -7,11 +7,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from prometheus_client import Counter, Gauge
+from prometheus_client import Counter
 
 from controller.allocations import Allocation, allocations_on
 from controller.attempts import attempt_each
 from controller.cluster import Cluster
+from controller.leader_gauge import LeaderGauge
 from controller.reconcilers.eviction.evidence import is_current
 from controller.reconcilers.eviction.objections import objections
 from controller.reconcilers.eviction.rate_limit import RateLimiter
@@ -30,7 +31,7 @@ _BEHIND_SECONDS = 0.5
 _VM_SECONDS = 30.0
 
 _EVICTIONS = Counter("devwarden_evictions", "What became of holders that lost a device.", ["resource", "result"])
-_LOST = Gauge("devwarden_lost_holders", "Pods that are still running without their device.", ["resource"])
+_LOST = LeaderGauge("devwarden_lost_holders", "Pods that are still running without their device.", ["resource"])
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import time
 from collections.abc import Mapping
 
 import msgspec
-from prometheus_client import Gauge
 
 from controller.attempts import attempt_each
 from controller.cluster import Cluster
+from controller.leader_gauge import LeaderGauge
 from controller.reconcilers.status import node_messages
 from controller.reconcilers.status.availability import AvailabilityReconciler
 from controller.reconcilers.status.inventory_cache import InventoryCache
@@ -28,8 +28,10 @@ from core.text.timestamps import timestamp
 _COALESCE_SECONDS = 0.25
 _SHARE_COUNTS = ("total", "healthy", "used", "withheld", "free")
 
-_SHARES = Gauge("devwarden_pool_shares", "A pool's shares in the whole cluster.", ["pool", "resource", "state"])
-_DEVICES = Gauge("devwarden_pool_devices", "A pool's physical devices in the whole cluster.", ["pool", "resource"])
+_SHARES = LeaderGauge("devwarden_pool_shares", "A pool's shares in the whole cluster.", ["pool", "resource", "state"])
+_DEVICES = LeaderGauge(
+    "devwarden_pool_devices", "A pool's physical devices in the whole cluster.", ["pool", "resource"]
+)
 
 
 def register(cluster: Cluster) -> None:
