@@ -71,6 +71,12 @@ def misaligned(names: Sequence[str], demand: Demand, catalog: Catalog, index: In
     return {name: REFUSAL_PREFIX + reason for name, reason in reasons.items() if reason}
 
 
+def never_aligned(names: Sequence[str], demand: Demand, catalog: Catalog, index: Index) -> set[str]:
+    """The nodes where a pod that needs a single NUMA node finds none that is large enough, whoever is preempted."""
+    states = {name: index.states.get(name) for name in names} if numa.needs_single_node(demand, catalog) else {}
+    return {name for name, state in states.items() if state and not numa.could_serve(demand, state.counts)}
+
+
 def scores(names: Sequence[str], demand: Demand, catalog: Catalog, index: Index) -> list[int]:
     """For each node, the mean over the pod's pools: Pack favours the fullest node, and Spread the emptiest."""
     totals: list[int] = []

@@ -9,7 +9,7 @@ import time
 
 from core.kube.cache import Caches
 
-# The longest that an agent waits before it tries to write again.
+# The longest that an agent waits before it tries to write again, unless the server has said that it is overloaded.
 _MAX_SECONDS = 10
 
 

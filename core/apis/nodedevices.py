@@ -89,6 +89,7 @@ class ResourceCounts(Struct, frozen=True):
     healthy: Annotated[int, doc("Shares that are offered to the kubelet.")] = 0
     used: Annotated[int, doc("Shares that pods hold, of dead devices too.")] = 0
     numa_free: Annotated[dict[str, int], doc("Healthy shares that nobody holds, by NUMA node.")] = {}
+    numa_healthy: Annotated[dict[str, int], doc("Healthy shares, held or not, by NUMA node.")] = {}
     withheld: Annotated[int, doc("Shares that work, but whose device is held through another pool.")] = 0
     overlaps: Annotated[dict[str, int], doc("By resource: how many of these devices its holders can take away.")] = {}
 

@@ -36,6 +36,12 @@ def refusal(demand: Mapping[str, int], counts: Mapping[str, ResourceCounts]) -> 
     return f"no single NUMA node has {' and '.join([f'{demand[name]} {name}' for name in free])} free"
 
 
+def could_serve(demand: Mapping[str, int], counts: Mapping[str, ResourceCounts]) -> bool:
+    """Whether one NUMA node would have room if every holder left. An agent of release 0.1 does not say."""
+    healthy = {name: counts[name].numa_healthy for name in demand if name in counts and counts[name].numa_healthy}
+    return not healthy or bool(with_room(demand, healthy))
+
+
 def misaligned(report: NodeDevices, catalog: Catalog) -> dict[tuple[str, str], str]:
     """By key and UID, each pod here that needs a single NUMA node and has several, with where its devices are."""
     places: dict[tuple[str, str], dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))

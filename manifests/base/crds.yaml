@@ -1120,6 +1120,12 @@ spec:
                         type: integer
                         format: int64
                       description: Healthy shares that nobody holds, by NUMA node.
+                    numaHealthy:
+                      type: object
+                      additionalProperties:
+                        type: integer
+                        format: int64
+                      description: Healthy shares, held or not, by NUMA node.
                     withheld:
                       type: integer
                       format: int64

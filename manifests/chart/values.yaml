@@ -12,6 +12,8 @@ schedulerImage:
   repository: registry.k8s.io/kube-scheduler
   # The upstream release of the cluster's version by default. It may be one minor older.
   tag: ""
+  # That of `image` by default.
+  pullPolicy: ""
 
 # As in [{name: registry}], for Secrets in devwarden-system.
 imagePullSecrets: []

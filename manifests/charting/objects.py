@@ -14,7 +14,13 @@ from manifests.charting.values import key_of
 from manifests.folders import HOST_STATE_FLAG
 from manifests.render import Manifest
 
-_IMAGES = {"devwarden": "devwarden.image", render.SCHEDULER_IMAGE: "devwarden.schedulerImage"}
+_IMAGES = {
+    "devwarden": ("devwarden.image", ".Values.image.pullPolicy"),
+    render.SCHEDULER_IMAGE: (
+        "devwarden.schedulerImage",
+        ".Values.schedulerImage.pullPolicy | default .Values.image.pullPolicy",
+    ),
+}
 _HOST_PATHS = {
     "/var/lib/kubelet/device-plugins": ".Values.hostPaths.devicePlugins",
     "/var/lib/kubelet/pod-resources": 'printf "%s/pod-resources" .Values.hostPaths.kubelet | clean',
@@ -104,8 +110,8 @@ def _refer_in_pod(pod: Manifest, part: str) -> None:
         container["args"] = [*args, _if_set(f"{settings}.extraArgs")]
     for mapping in list(_mappings(pod)):
         if "image" in mapping:
-            mapping["image"] = Text(f'include "{_IMAGES[mapping["image"]]}" .')
-            mapping["imagePullPolicy"] = Text(".Values.image.pullPolicy")
+            template, pull_policy = _IMAGES[mapping["image"]]
+            mapping["image"], mapping["imagePullPolicy"] = Text(f'include "{template}" .'), Text(pull_policy)
         if "type" in mapping and mapping.get("path") in _HOST_PATHS:
             mapping["path"] = Text(_HOST_PATHS[mapping["path"]])
 

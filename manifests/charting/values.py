@@ -13,6 +13,7 @@ from manifests import TREE, component_names, render
 from manifests.render import Manifest
 from manifests.schema import Schema, schema_of
 
+_PULL_POLICIES = ["Always", "IfNotPresent", "Never"]
 _TEXT = {"type": "string"}
 _FOLDER = {"type": "string", "pattern": "^/"}
 _LABELS = {"type": "object", "additionalProperties": _TEXT}
@@ -50,9 +51,9 @@ def schema() -> str:
             repository=_TEXT,
             tag=_TEXT,
             digest={"type": "string", "pattern": "^(sha256:[0-9a-f]{64})?$"},
-            pullPolicy={"enum": ["Always", "IfNotPresent", "Never"]},
+            pullPolicy={"enum": _PULL_POLICIES},
         ),
-        schedulerImage=_closed(repository=_TEXT, tag=_TEXT),
+        schedulerImage=_closed(repository=_TEXT, tag=_TEXT, pullPolicy={"enum": ["", *_PULL_POLICIES]}),
         imagePullSecrets=_OBJECTS,
         pools=_by_name(PoolSpec),
         powerConfig=_spec(PowerConfigSpec),

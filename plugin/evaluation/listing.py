@@ -83,7 +83,8 @@ def report_pool(
 ) -> ResourceReport:
     held = {held_share.holding.share for held_share in held_shares if held_share.holding.resource == pool.resource}
     healthy = {share: offer.device for share, offer in listing.offers.items() if offer.healthy}
-    numa_free = {str(device.numa_node): 0 for device in healthy.values() if device.numa_node is not None}
+    numa_healthy = Counter(str(device.numa_node) for device in healthy.values() if device.numa_node is not None)
+    numa_free = dict.fromkeys(numa_healthy, 0)
     for share, device in healthy.items():
         if device.numa_node is not None and share not in held:
             numa_free[str(device.numa_node)] += 1
@@ -95,6 +96,7 @@ def report_pool(
         healthy=len(healthy),
         used=len(held),
         numa_free=numa_free,
+        numa_healthy=dict(numa_healthy),
         unmatched=tuple(map(printable, findings.unmatched)),
         warnings=tuple(map(printable, (*findings.warnings, *_double_holders(held_shares)))),
         creatable=findings.creatable,

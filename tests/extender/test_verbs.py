@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from core.apis.devicepool import CpuSelector, Group, PoolSpec
 from core.catalog.pools import Pool
-from tests.builders import container, resource
+from tests.builders import container, device_pool, resource
 from tests.extender.harness import Extender
 from tests.serving import damaged, seeded
 
@@ -133,6 +133,44 @@ def test_a_numa_refusal_leaves_the_node_open_to_preemption(single):
     assert reply["NodeNames"] == (["whole"] if single else ["split", "whole"])
     assert reply["FailedNodes"] == ({"split": f"devwarden: no single NUMA node has 6 {CORES} free"} if single else {})
     assert list(reply["FailedAndUnresolvableNodes"]) == ["small"]
+
+
+def spared(extender, limits, *names):
+    victims = {name: {"Pods": [{"UID": "victim"}], "NumPDBViolations": 0} for name in names}
+    reply = extender.call("preempt", limits, NodeNameToMetaVictims=victims).json
+    return [name for name in names if name not in reply["NodeNameToMetaVictims"]]
+
+
+def with_aligned_cores():
+    group = Group(cpus=CpuSelector(isolated=True, single_numa_node=True))
+    return Extender(Pool("cores", CORES, PoolSpec(groups=(group,))))
+
+
+def test_nobody_is_preempted_where_every_numa_node_is_too_small():
+    extender, free = with_aligned_cores(), {"0": 2, "1": 2}
+    extender.add("small", resource(CORES, healthy=8, used=4, numaFree=free, numaHealthy={"0": 4, "1": 4}))
+    extender.add("large", resource(CORES, healthy=8, used=4, numaFree=free, numaHealthy={"0": 2, "1": 6}))
+    extender.add("earlier", resource(CORES, healthy=8, used=4, numaFree=free))
+    assert spared(extender, {CORES: "6"}, "small", "large", "earlier") == ["small"]
+
+
+def test_a_numa_pod_is_tried_again_and_not_refused_while_the_report_names_its_victims():
+    extender = with_aligned_cores()
+    extender.add("a", resource(CORES, healthy=8, used=8, numaFree={"0": 0, "1": 0}))
+    assert list(extender.filter({CORES: "4"}, "a", nominated="a")) == ["Error"]
+    assert list(extender.filter({CORES: "4"}, "a", nominated="a", scheduler="other")["FailedNodes"]) == ["a"]
+    extender.add("a", resource(CORES, healthy=8, used=4, numaFree={"0": 2, "1": 2}))
+    assert list(extender.filter({CORES: "4"}, "a", nominated="a")["FailedNodes"]) == ["a"]
+    extender.add("a", resource(CORES, healthy=8, used=4, numaFree={"0": 4, "1": 0}))
+    assert extender.filter({CORES: "4"}, "a", nominated="a")["NodeNames"] == ["a"]
+
+
+def test_nobody_is_preempted_for_a_pool_that_has_just_been_deleted(extender):
+    assert spared(extender, {ZIGBEE: "1"}, "good") == []
+    extender.catalog.device_pools.put("zigbee", device_pool())
+    extender.catalog.device_pools.put("zigbee", None)
+    del extender.catalog.current.pools[ZIGBEE]
+    assert spared(extender, {ZIGBEE: "1"}, "good") == ["good"]
 
 
 def test_a_stale_cache_is_an_error_and_never_an_answer(extender):

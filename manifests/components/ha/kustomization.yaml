@@ -17,3 +17,7 @@ patches:
             labelSelector: {matchLabels: {app.kubernetes.io/name: devwarden}}
             # Counts only the pods of the same Deployment and revision.
             matchLabelKeys: [pod-template-hash]
+  # With host-network and no spare node, a new pod has to wait for an old one's port.
+  - target: {kind: Deployment, name: devwarden-webhook}
+    patch: |
+      - {op: add, path: /spec/strategy, value: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 1}}}

@@ -107,6 +107,15 @@ def test_every_pod_can_be_pulled_from_a_private_mirror():
     assert [pod["imagePullSecrets"] for pod in pods] == [[{"name": "mirror"}]] * 6
 
 
+def test_the_scheduler_can_be_pulled_though_devwardens_image_is_loaded_by_hand():
+    image = {"repository": "devwarden", "pullPolicy": "Never"}
+    objects = rendered({"image": image, "schedulerImage": {"pullPolicy": "IfNotPresent"}}).values()
+    pods = [item["spec"]["template"]["spec"] for item in objects if item["kind"] == "Deployment"]
+    policies = {each["name"]: each["imagePullPolicy"] for pod in pods for each in pod["containers"]}
+    assert policies.pop("kube-scheduler") == "IfNotPresent"
+    assert set(policies.values()) == {"Never"}
+
+
 def test_values_reach_their_places():
     objects = rendered(
         switched_on("power", "monitoring", "client-certificate")

@@ -323,4 +323,5 @@ def test_an_external_device_is_never_quarantined_drained_or_held_out_of_service(
 def test_a_held_share_is_not_free_on_its_numa_node(world):
     world.configure(external=True)
     world.external = {"gpu-0": 0, "gpu-1": 1, "gpu-2": 1}
-    assert world.hold("app", "gpu-0").verdict.reports[RESOURCE].numa_free == {"0": 0, "1": 2}
+    report = world.hold("app", "gpu-0").verdict.reports[RESOURCE]
+    assert (report.numa_free, report.numa_healthy) == ({"0": 0, "1": 2}, {"0": 1, "1": 2})

@@ -162,7 +162,7 @@ spec:
       containers:
         - name: kube-scheduler
           image: {{ include "devwarden.schedulerImage" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
+          imagePullPolicy: {{ .Values.schedulerImage.pullPolicy | default .Values.image.pullPolicy | quote }}
           command:
             - /usr/local/bin/kube-scheduler
           args:

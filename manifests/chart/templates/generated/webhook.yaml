@@ -204,6 +204,12 @@ spec:
   {{- if .Values.components.ha }}
   replicas: 2
   {{- end }}
+  {{- if .Values.components.ha }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 1
+  {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
