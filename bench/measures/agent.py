@@ -1,5 +1,6 @@
 """An agent with 10 pools, one of 1,000 shares"""
 
+import random
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,6 +24,7 @@ def run(quick: bool) -> list[Row]:
     idle_seconds, cycles, repetitions = (3, 200, 1) if quick else (30, 10_000, 5)
     with sources() as source:
         starts = interleaved(list(source), repetitions, lambda name: _start(source[name]))
+        returns = interleaved(list(source), repetitions, lambda name: _register_again(source[name]))
         with ExitStack() as stack:
             idlers = interleaved([*source, _MANY], repetitions, lambda name: _idler(stack, source.get(name)))
             memory, cpu = _idle(idlers, idle_seconds)
@@ -34,6 +36,8 @@ def run(quick: bool) -> list[Row]:
     return [
         Row("Start, until all pools are served", "s", starts[NOW], at_most=1),
         Row(f"The same, {RELEASE}", "s", starts[RELEASE]),
+        Row("A restarted kubelet listens, until all pools are served", "s", returns[NOW], at_most=0.1),
+        Row(f"The same, {RELEASE}", "s", returns[RELEASE]),
         Row("RSS", "MiB", memory[NOW], at_most=50),
         Row(f"The same, {RELEASE}", "MiB", memory[RELEASE]),
         Row("RSS, 50 pools ÷ 10 pools", "", ratios(memory[_MANY], memory[NOW]), at_most=1.1),
@@ -51,6 +55,18 @@ def _start(source: Path) -> float:
         ready = time.monotonic()
         agent.wait_for_devices(True)
         return agent.process.seconds_to_ready + time.monotonic() - ready
+
+
+def _register_again(source: Path) -> float:
+    with agents.running(source=source) as agent:
+        agent.kubelet.stop()
+        agent.wait_for_devices(False)
+        # A real kubelet is away for as long, and returns at any moment between two of the agent's attempts.
+        time.sleep(random.uniform(1, 2))
+        agent.kubelet.start()
+        listening = time.monotonic()
+        agent.wait_for_devices(True)
+        return time.monotonic() - listening
 
 
 def _idler(stack: ExitStack, source: Path | None) -> Process:

@@ -1,11 +1,13 @@
 """Start and memory, with 8 devices and 4 holders a node"""
 
 from functools import partial
+from pathlib import Path
 
 from bench import objects
 from bench.figures import Row, interleaved, ratios
 from bench.fleet import Fleet, fleet
 from bench.processes import part
+from bench.release import RELEASE, sources
 
 _READY_SECONDS = {"extender": 15, "controller": 7}
 _PARTS = list(_READY_SECONDS)
@@ -18,6 +20,8 @@ def run(quick: bool) -> list[Row]:
         for size in sizes:
             cluster.grow(size)
             costs[size] = interleaved(_PARTS, repetitions, partial(_start, cluster))
+        with sources() as source:
+            earlier = [_seconds_to_ready(cluster, source[RELEASE]) for _ in range(repetitions)]
     rows, smallest, largest = [], sizes[0], sizes[-1]
     for name in _PARTS:
         columns = ("time to ready", "s", _READY_SECONDS[name]), ("peak memory", "MiB", 300)
@@ -29,7 +33,12 @@ def run(quick: bool) -> list[Row]:
             rows += [Row(f"{measure}, {largest:,} ÷ {smallest:,} nodes", "", growth, at_most=12)]
         used = [cost[2] for cost in costs[largest][name]]
         rows += [Row(f"{name.capitalize()}: CPU time until idle, {largest:,} nodes", "s", used)]
-    return rows
+    return [*rows, Row(f"Baseline: {RELEASE}'s controller is ready, {largest:,} nodes", "s", earlier)]
+
+
+def _seconds_to_ready(cluster: Fleet, source: Path) -> float:
+    with part("controller", cluster.credentials, source=source) as process:
+        return process.seconds_to_ready
 
 
 def _start(cluster: Fleet, name: str) -> tuple[float, float, float]:
