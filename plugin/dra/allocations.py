@@ -110,7 +110,8 @@ class ClaimAllocations:
         with self._changed:
             if rival := self._rival(claim):
                 raise UnavailableError(rival)
-            self._claims[claim.uid] = replace(self._claims.get(claim.uid, claim), prepared_in=self._boot_id)
+            known = self._claims.get(claim.uid, claim)
+            self._claims[claim.uid] = replace(known, prepared_in=self._boot_id, presumed=False)
             self._prepared_here.add(claim.uid)
             self._settle()
         self._save()
@@ -140,7 +141,7 @@ class ClaimAllocations:
             if known and _allocation(known) == _allocation(fresh):
                 fresh = replace(known, consumers=tuple(sorted({*known.consumers, *fresh.consumers})))
             elif any(map(_runs, fresh.pods(pods))):  # The record of its preparation has been lost.
-                fresh = replace(fresh, prepared_in=self._boot_id)
+                fresh = replace(fresh, prepared_in=self._boot_id, presumed=True)
             self._claims[fresh.uid] = fresh
             self._settle()
             return self._claims.get(fresh.uid, fresh)
@@ -160,7 +161,7 @@ class ClaimAllocations:
                 claim = replace(claim, consumers=tuple(sorted(using)))
             elif pods is not None:
                 podless[claim.uid] = self._podless_since.get(claim.uid, now)
-                if not in_use or now > podless[claim.uid] + _ABANDONED_SECONDS:
+                if not in_use or claim.presumed or now > podless[claim.uid] + _ABANDONED_SECONDS:
                     continue
             claims[claim.uid] = claim
             prepared += [claim] if in_use else []

@@ -42,6 +42,8 @@ class Claim(Struct, frozen=True):
     consumers: tuple[Consumer, ...] = ()
     prepared_in: str = ""
     """The boot of the node in which it was last prepared."""
+    presumed: bool = False
+    """Only a pod's status says that it is prepared. That may be old, and the kubelet may have unprepared it since."""
 
     @classmethod
     def of(cls, claim: ResourceClaim, node: str) -> "Claim":

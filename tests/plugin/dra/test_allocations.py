@@ -107,6 +107,20 @@ def test_a_prepare_counts_although_the_node_still_showed_the_last_boots_id(site)
     assert site.holders() == {"app": False}
 
 
+@pytest.mark.parametrize("unprepared", [True, False])
+def test_a_claim_outlasts_its_pod_only_if_the_kubelet_has_yet_to_unprepare_it(site, unprepared):
+    site.allocate("app")
+    site.prepare()
+    site.start_agent()
+    if unprepared:
+        site.driver.unprepare("default")
+    site.show("app", "running")  # A status that lags.
+    assert site.holders() == {"app": True}
+    site.bound.clear()
+    site.driver.allocations.refresh()
+    assert site.holders() == ({} if unprepared else {"app": True})
+
+
 def test_a_refusal_does_not_name_another_namespaces_claim(site, monkeypatch):
     monkeypatch.setattr(allocations, "_SUCCESSION_SECONDS", 0)
     site.allocate("ledger", namespace="bank")
