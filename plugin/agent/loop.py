@@ -15,6 +15,7 @@ from core.kube.workqueue import Queue
 from plugin import metrics
 from plugin.agent.alignment import Aligner
 from plugin.agent.allocator import Allocator
+from plugin.agent.arrivals import awaited
 from plugin.agent.dra_on_demand import DraOnDemand
 from plugin.agent.interfaces import Allocations, FrontEnd
 from plugin.agent.options import Options
@@ -171,8 +172,10 @@ class Agent:
         # A device may still be held under an earlier id, so the first list waits for the holders.
         served = [pool for pool in pools if held.initialized and not pool.spec.external]
         reasons, unread = dict.fromkeys(verdict.reports, held.error), held.error if self._cluster else ""
+        pods = self._cluster.pods() if self._cluster else None
+        wanted = awaited(verdict, (pods or {}).values(), uptime())
         for api, front_end in self._front_ends.items():
-            listings = {pool.resource: self._listing(pool, verdict) for pool in served if pool.spec.api == api}
+            listings = {pool.resource: self._listing(pool, verdict, wanted) for pool in served if pool.spec.api == api}
             kept = self._kept_for_restarts(pools, held) if api == "DevicePlugin" else {}
             front_end.serve(listings | kept, held.allocatable)
             reasons |= {resource: front_end.reason(resource) or unread for resource in listings}
@@ -191,8 +194,9 @@ class Agent:
         offered = {pool.resource for pool in pools if not pool.spec.uses_dra}
         return {resource: Listing({}) for resource in self._held_resources - offered if held.initialized}
 
-    def _listing(self, pool: Pool, verdict: Verdict) -> Listing:
-        return Listing(verdict.offers[pool.resource], pool.spec.placement, partial(self._shortlist, pool.resource))
+    def _listing(self, pool: Pool, verdict: Verdict, wanted: set[str]) -> Listing:
+        shortlist = partial(self._shortlist, pool.resource)
+        return Listing(verdict.offers[pool.resource], pool.spec.placement, shortlist, pool.resource in wanted)
 
     def _shortlist(self, resource: str, free: Mapping[str, Device], wanted: int) -> Mapping[str, Device]:
         free, latest = self._allocator.shortlist(resource, free, wanted), self._allocator.latest

@@ -9,6 +9,7 @@ from grpclib import GRPCError, Status
 from plugin import metrics
 from plugin.deviceplugin.delayed_removal import DelayedRemoval
 from plugin.deviceplugin.preference import prefer
+from plugin.deviceplugin.reset_grace import ResetGrace
 from plugin.kubelet.event_loop import Wakeup, answer_on_thread
 from plugin.model.allocation import Allocation, StartGate
 from plugin.model.errors import UnavailableError
@@ -44,6 +45,8 @@ class Service:
         self.advertised: set[str] = set()
         """The ids that the kubelet may have from this plugin: those of the last list, and those just withdrawn."""
         self._withdrawn: dict[str, float] = {}
+        self._asked: set[str] = set()
+        """The ids of the Allocate calls that are under way."""
         self._resource, self._listing = resource, listing
         self._allocate, self._already_held, self._on_stream = allocate, already_held, on_stream
         self._gate = gate
@@ -64,15 +67,16 @@ class Service:
 
     async def ListAndWatch(self, request: pb.Empty) -> AsyncIterator[pb.ListAndWatchResponse]:
         self._streams.append(changed := Wakeup())
-        sent, removal = None, DelayedRemoval()
+        sent, grace, removal = None, ResetGrace(), DelayedRemoval()
         try:
             while True:
                 # In this order, since `update` gives the last list before it says so.
-                closing, listing = self.closing, self._listing
-                offers = removal.pad(listing.offers, time.monotonic())
+                closing, listing, now = self.closing, self._listing, time.monotonic()
+                own = {} if closing else grace.pad(listing, now)
+                offers = removal.pad(own, now, self._asked)
                 # Each message makes the kubelet rewrite its checkpoint, so send only what differs.
                 if (message := list_message(offers)) != sent:
-                    self._advertise(set(listing.offers))
+                    self._advertise(set(own))
                     yield message
                     if sent is None:
                         self.listed = True
@@ -80,7 +84,9 @@ class Service:
                     sent = message
                 if closing and not offers:
                     return
-                await changed.sleep(removal.seconds_left(time.monotonic()))
+                now = time.monotonic()
+                waits = (removal.seconds_left(now), None if closing else grace.seconds_left(now))
+                await changed.sleep(min((wait for wait in waits if wait is not None), default=None))
         finally:
             self.ended = True
             self._on_stream()
@@ -91,12 +97,15 @@ class Service:
 
     async def Allocate(self, request: pb.AllocateRequest) -> pb.AllocateResponse:
         wanted = [container.devices_ids for container in request.container_requests]
+        self._asked |= (asked := {share for shares in wanted for share in shares})
         try:
             allocations = await answer_on_thread(self._allocate_all, wanted)
         except UnavailableError as error:
             metrics.ALLOCATIONS.labels(self._resource, "refused").inc()
             log.warning("refused an allocation: %s", error, extra={"resource": self._resource})
             raise GRPCError(Status.FAILED_PRECONDITION, str(error)) from error
+        finally:
+            self._asked -= asked
         metrics.ALLOCATIONS.labels(self._resource, "granted").inc(len(allocations))
         return pb.AllocateResponse(container_responses=map(_response, allocations))
 

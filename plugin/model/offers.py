@@ -24,3 +24,5 @@ class Listing:
     offers: Mapping[str, Offer]
     placement: str = "Spread"
     shortlist: Shortlist = field(default=lambda free, _: free, compare=False)
+    awaited: bool = False
+    """The kubelet is probably about to admit a pod that asks for these."""

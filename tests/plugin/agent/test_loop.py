@@ -11,6 +11,7 @@ from plugin.agent import loop
 from plugin.agent.loop import Agent
 from plugin.agent.options import Options
 from plugin.cluster.client import ClusterClient
+from plugin.host.clock import uptime
 from plugin.model.desired_state import ClusterView, DesiredState
 from plugin.model.holdings import AllocationState, Holding
 from tests import builders
@@ -150,3 +151,22 @@ def test_a_resource_that_is_no_longer_offered_keeps_an_empty_list_for_its_holder
     assert node.served() == ({POOL.resource: []} if kept else {})
     node.allocations.current = AllocationState(initialized=True, error="")
     assert node.served() == {}
+
+
+def test_a_pool_is_awaited_while_a_pod_is_bound_and_just_after_its_holder_has_left(node, monkeypatch):
+    def awaited():
+        node.served()
+        return node.front_end.serve.call_args.args[0][POOL.resource].awaited
+
+    node.agent()
+    assert not awaited()
+    pod = builders.pod("app", {POOL.resource: "1"}, status={"phase": "Pending"})
+    node.cluster.pods.return_value = {pod.metadata.key: pod}
+    assert awaited()
+    holding = Holding(POOL.resource, "ttyACM0", "default", "app", "main", pod.metadata.uid)
+    node.allocations.current = AllocationState((holding,), initialized=True, error="")
+    assert not awaited()
+    node.cluster.pods.return_value, node.allocations.current = {}, AllocationState(initialized=True, error="")
+    assert awaited()
+    monkeypatch.setattr(loop, "uptime", lambda: uptime() + 3)
+    assert not awaited()

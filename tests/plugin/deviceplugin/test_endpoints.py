@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 from lab.waiting import wait_for_value
-from plugin.deviceplugin import delayed_removal
+from plugin.deviceplugin import delayed_removal, reset_grace
 from plugin.deviceplugin.delayed_removal import SECONDS, DelayedRemoval
 from plugin.deviceplugin.endpoints import Endpoints
 from plugin.kubelet import socket_watch
@@ -46,6 +46,40 @@ def test_each_id_has_its_own_moment_and_one_that_returns_starts_afresh():
     assert send(11.5) == {"b": False}
     assert send(12) == {}
     assert removal.seconds_left(12 * SECONDS) is None
+
+
+def test_a_failure_is_kept_back_for_a_moment_only_while_a_pod_is_on_its_way():
+    grace = reset_grace.ResetGrace()
+
+    def healthy(at, *ids, awaited=False):
+        listing = Listing({"a": Offer(Device("a"), False)} | offers(*ids), awaited=awaited)
+        return sorted(share for share, offer in grace.pad(listing, at * reset_grace.SECONDS).items() if offer.healthy)
+
+    assert healthy(0, "b", "c", awaited=True) == ["b", "c"]
+    assert healthy(1, "a", "b") == ["a", "b"]
+    assert healthy(2, awaited=True) == ["a", "b"]
+    assert healthy(2.5, "b") == ["a", "b"]
+    assert grace.seconds_left(2.5 * reset_grace.SECONDS) == reset_grace.SECONDS / 2
+    assert healthy(3, "b", awaited=True) == ["b"]
+    assert grace.seconds_left(3 * reset_grace.SECONDS) is None
+
+
+def test_the_kubelet_hears_nothing_of_a_reset_while_a_pod_is_on_its_way(kubelet, endpoints, monkeypatch):
+    monkeypatch.setattr(reset_grace, "SECONDS", 3600)
+    endpoints.serve({RESOURCE: Listing(offers("a", "c"), awaited=True)}, {})
+    assert kubelet.wait_for_healthy(RESOURCE, 3) == ["a", "b", "c"]
+    monkeypatch.setattr(reset_grace, "SECONDS", 0.1)
+    endpoints.serve({RESOURCE: Listing(offers("b", "c"), awaited=True)}, {})
+    wait_for_value("the last list", lambda: kubelet.lists[RESOURCE][-1], {"b": "Healthy", "c": "Healthy"})
+    assert all(each["b"] == "Healthy" for each in kubelet.lists[RESOURCE])
+
+
+def test_an_id_stays_listed_while_allocate_waits_for_its_device():
+    removal = DelayedRemoval()
+    removal.pad(offers("a", "b"), 0)
+    removal.pad({}, 0, {"a"})
+    assert list(removal.pad({}, 2 * SECONDS, {"a"})) == ["a"]
+    assert list(removal.pad({}, 3 * SECONDS)) == []
 
 
 def test_an_id_is_unhealthy_before_it_leaves(kubelet, endpoints):
