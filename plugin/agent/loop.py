@@ -160,7 +160,9 @@ class Agent:
         self._allocator.finish_evaluation(snapshot, verdict)
         self._repairs.update_links(snapshot)
         reasons = self._serve(desired.pools, verdict, held)
-        self._repairs.stop_containers(verdict)
+        # A kubelet that is away starts nothing, and on its return may reject a pod whose container has stopped.
+        if not held.error:
+            self._repairs.stop_containers(verdict)
         self._reporter.report(verdict, advice, reasons)
         self._store.save_soon()
         self._features.reconcile_soon()

@@ -53,13 +53,14 @@ class PodResourcesAllocations:
 
     def poll(self, _: str = "") -> float:
         previous, pods = self.current, self._pods() if self._pods else {}
+        holdings, initialized = previous.holdings, previous.initialized
         try:
-            holdings = join(self._list(pods), pods or {}, previous.holdings)
+            holdings, initialized = join(self._list(pods), pods or {}, previous.holdings), True
             self.current = AllocationState(holdings, self._kubelet.allocatable(), initialized=True, error="")
         except PodResourcesError as error:
             # generic-device-plugin's manifest, which the agent can run under, does not mount the socket.
-            initialized = previous.initialized or (not self._pods and self._kubelet.absent)
-            self.current = AllocationState(previous.holdings, {}, initialized, str(error))
+            initialized = initialized or (not self._pods and self._kubelet.absent)
+            self.current = AllocationState(holdings, {}, initialized, str(error))
             if previous.error != self.current.error:
                 log.warning("holders are unknown: %s", error)
         if self.current != previous:

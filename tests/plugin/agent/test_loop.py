@@ -170,3 +170,12 @@ def test_a_pool_is_awaited_while_a_pod_is_bound_and_just_after_its_holder_has_le
     assert awaited()
     monkeypatch.setattr(loop, "uptime", lambda: uptime() + 3)
     assert not awaited()
+
+
+@pytest.mark.parametrize(("error", "calls"), [("", 1), ("the kubelet is away", 0)])
+def test_containers_are_stopped_only_while_a_kubelet_is_there_to_start_them(node, monkeypatch, error, calls):
+    monkeypatch.setattr(loop.Repairs, "stop_containers", stop := Mock())
+    node.agent()
+    node.allocations.current = AllocationState(initialized=True, error=error)
+    node.served()
+    assert stop.call_count == calls

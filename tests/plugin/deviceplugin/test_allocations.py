@@ -4,6 +4,7 @@ import pytest
 
 from plugin.deviceplugin.allocations import PodResourcesAllocations
 from plugin.kubelet.pod_resources import PodResourcesClient, PodResourcesError
+from plugin.model.holdings import AllocationState, Holding
 from tests.builders import pod
 
 STARTING = "the kubelet has not yet loaded its pods"
@@ -36,3 +37,11 @@ def test_only_an_agent_with_neither_the_api_nor_the_socket_goes_on_without_holde
     poller = PodResourcesAllocations(kubelet, (), pods, lambda: None)
     poller.poll()
     assert (poller.current.initialized, poller.current.error) == (initialized, "no answer")
+
+
+def test_holders_that_were_read_just_before_the_kubelet_went_let_the_agent_serve_its_successor():
+    holding = Holding("devwarden.io/zigbee", "ttyACM0", "default", "app", "main")
+    kubelet = Mock(holdings=lambda: {"default/app": [holding]}, allocatable=Mock(side_effect=PodResourcesError("gone")))
+    poller = PodResourcesAllocations(kubelet, (), dict, lambda: None)
+    poller.poll()
+    assert poller.current == AllocationState((holding,), {}, initialized=True, error="gone")
