@@ -58,6 +58,9 @@ class Repairer:
         earlier = tuple(container.id for container in containers if container.id)
         # A container that was due to start may just have done so with the last files. A pause tells it from the next.
         since = now + _UNAMBIGUOUS_SECONDS if grant.renewal or not earlier else now
+        gone = now if grant.at_risk_since is None else grant.at_risk_since
+        if any(container.had_ended_by(self._unix_time(gone)) for container in containers):
+            since = max(since, gone + _UNAMBIGUOUS_SECONDS)
         superseded = tuple(dict.fromkeys(grant.renewal.handed_out)) if grant.renewal else ()
         renewal = self._noting_outages(Renewal(device, since, since - 1, earlier, superseded))
         return replace(grant, renewal=renewal).with_id(device.id)

@@ -59,6 +59,18 @@ def test_a_container_that_exits_gets_nothing_until_its_device_is_back_and_then_t
     assert not node.repairs.follows_pods
 
 
+def test_a_container_that_began_unseen_just_before_a_brief_absence_is_not_taken_for_repaired(node, api):
+    node.may_stop = True
+    node.admit("app", SN1, api).exit("app").look(after=10)
+    # The kubelet creates the next container now, with ttyUSB0, and tells of it only after the stick is back.
+    node.tree.unplug("1-1")
+    renumber(node.look().look(after=0.5)).start("app")
+    assert not node.holder("app").repaired
+    assert [stop.container_id for stop in node.verdict.stops] == ["app-1"]
+    assert node.exit("app").look(after=1.5).files("app") == {"/dev/stick": "/dev/ttyUSB1"}
+    assert_repaired(node.look(after=1).start("app"), "app")
+
+
 def test_the_gate_sees_a_stranger_before_the_next_scan_does(node):
     node.admit("app", SN1)
     node.tree.plug(stick("SN2"))
