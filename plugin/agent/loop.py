@@ -198,7 +198,9 @@ class Agent:
 
     def _listing(self, pool: Pool, verdict: Verdict, wanted: set[str]) -> Listing:
         shortlist = partial(self._shortlist, pool.resource)
-        return Listing(verdict.offers[pool.resource], pool.spec.placement, shortlist, pool.resource in wanted)
+        # The DRA driver has no use for it, and would make its slices anew at each change.
+        is_awaited = pool.resource in wanted and not pool.spec.uses_dra
+        return Listing(verdict.offers[pool.resource], pool.spec.placement, shortlist, is_awaited)
 
     def _shortlist(self, resource: str, free: Mapping[str, Device], wanted: int) -> Mapping[str, Device]:
         free, latest = self._allocator.shortlist(resource, free, wanted), self._allocator.latest

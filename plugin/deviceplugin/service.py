@@ -99,7 +99,7 @@ class Service:
         wanted = [container.devices_ids for container in request.container_requests]
         self._asked |= (asked := {share for shares in wanted for share in shares})
         try:
-            allocations = await answer_on_thread(self._allocate_all, wanted)
+            allocations = await answer_on_thread(self._allocate_all, wanted, asked)
         except UnavailableError as error:
             metrics.ALLOCATIONS.labels(self._resource, "refused").inc()
             log.warning("refused an allocation: %s", error, extra={"resource": self._resource})
@@ -129,8 +129,8 @@ class Service:
         finally:
             self._held_starts = tuple(each for each in self._held_starts if each is not evaluated)
 
-    def _allocate_all(self, wanted: Sequence[Sequence[str]]) -> list[Allocation]:
-        if held := self._already_held({share for shares in wanted for share in shares}):
+    def _allocate_all(self, wanted: Sequence[Sequence[str]], asked: set[str]) -> list[Allocation]:
+        if held := self._already_held(asked):
             raise UnavailableError(f"the kubelet chose {min(held)}, which a container holds")
         return [self._allocate(shares) for shares in wanted]
 
