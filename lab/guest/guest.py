@@ -9,6 +9,7 @@ import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TextIO
 
 from lab import namespaces
@@ -21,6 +22,7 @@ from lab.progress import step
 from lab.waiting import wait_for
 
 NAME = "node-v"
+_BOOT_ATTEMPTS = 3
 _HARDWARE = (
     "intel-iommu,intremap=on",
     "qemu-xhci,id=usb",
@@ -162,15 +164,36 @@ def stop(cluster: Cluster) -> None:
 
 
 def _power_on(cluster: Cluster) -> None:
+    """Now and then, QEMU 10.0's emulation aborts or loses a processor's timer in the kernel's first seconds."""
+    accelerator = acceleration.choose(boot.kernel())
+    for _ in range(_BOOT_ATTEMPTS):
+        with step(f"booting {NAME} under {'KVM' if accelerator == acceleration.KVM else 'emulation'}"):
+            if _boots(cluster, accelerator):
+                cluster.wait_until_ready(NAME, timeout=300)
+                return
+        namespaces.end(cluster.state / f"{NAME}.pid")
+    raise LabError(f"{NAME} failed to boot {_BOOT_ATTEMPTS} times: see {NAME}.log and {_console_log(cluster)}")
+
+
+def _boots(cluster: Cluster, accelerator: tuple[str, ...]) -> bool:
+    """Whether its kubelet reports, before QEMU ends or the kernel stalls."""
+
     def boot_id() -> str:
         node = ("get", "node", NAME, "--ignore-not-found", "--output=jsonpath={.status.nodeInfo.bootID}")
         return cluster.kubectl(*node).stdout
 
-    accelerator, before = acceleration.choose(boot.kernel()), boot_id()
-    with step(f"booting {NAME} under {'KVM' if accelerator == acceleration.KVM else 'emulation'}"):
-        cluster.launch(NAME, *qemu.command(), *accelerator, *_qemu_options(cluster))
-        wait_for(f"the kubelet of {NAME}", lambda: boot_id() != before, timeout=300, interval=1)
-        cluster.wait_until_ready(NAME, timeout=300)
+    def has_failed() -> bool:
+        return not cluster.is_running(NAME) or b"Possible timer handling issue" in console.read_bytes()
+
+    before, console = boot_id(), _console_log(cluster)
+    console.write_bytes(b"")
+    cluster.launch(NAME, *qemu.command(), *accelerator, *_qemu_options(cluster))
+    wait_for(f"the kubelet of {NAME}", lambda: boot_id() != before or has_failed(), timeout=300, interval=1)
+    return boot_id() != before
+
+
+def _console_log(cluster: Cluster) -> Path:
+    return cluster.logs / f"{NAME}.console.log"
 
 
 def _qemu_options(cluster: Cluster) -> list[str]:
@@ -178,7 +201,7 @@ def _qemu_options(cluster: Cluster) -> list[str]:
     options = [
         ("-m", "2048"),
         ("-smp", "4"),
-        ("-serial", f"file:{cluster.logs}/{NAME}.console.log"),
+        ("-serial", f"file:{_console_log(cluster)}"),
         ("-serial", f"unix:{folder}/console.sock,server=on,wait=off"),
         ("-qmp", f"unix:{folder}/qmp.sock,server=on,wait=off"),
         ("-netdev", f"tap,id=lan,ifname={NAME},script=no,downscript=no"),
