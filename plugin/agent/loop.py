@@ -19,6 +19,7 @@ from plugin.agent.arrivals import awaited
 from plugin.agent.dra_on_demand import DraOnDemand
 from plugin.agent.interfaces import Allocations, FrontEnd
 from plugin.agent.options import Options
+from plugin.agent.readmission import for_readmission
 from plugin.agent.removals import without_removed
 from plugin.agent.repairs import Repairs
 from plugin.agent.scanner import Scanner
@@ -178,10 +179,16 @@ class Agent:
         wanted = awaited(verdict, (pods or {}).values(), uptime())
         for api, front_end in self._front_ends.items():
             listings = {pool.resource: self._listing(pool, verdict, wanted) for pool in served if pool.spec.api == api}
-            kept = self._kept_for_restarts(pools, held) if api == "DevicePlugin" else {}
-            front_end.serve(listings | kept, held.allocatable)
+            lists = self._with_holders(listings, pools, held) if api == "DevicePlugin" else listings
+            front_end.serve(lists, held.allocatable)
             reasons |= {resource: front_end.reason(resource) or unread for resource in listings}
         return reasons
+
+    def _with_holders(
+        self, listings: dict[str, Listing], pools: Sequence[Pool], held: AllocationState
+    ) -> dict[str, Listing]:
+        """With what a device plugin must list beyond its offers, for the sake of the pods that it has served."""
+        return for_readmission(listings | self._kept_for_restarts(pools, held), held.unlisted, self._allocator.memory)
 
     def _kept_for_restarts(self, pools: Sequence[Pool], held: AllocationState) -> dict[str, Listing]:
         """An empty list for each held resource whose pool has gone or has changed to DRA.

@@ -56,11 +56,14 @@ class PodResourcesAllocations:
         holdings, initialized = previous.holdings, previous.initialized
         try:
             holdings, initialized = join(self._list(pods), pods or {}, previous.holdings), True
-            self.current = AllocationState(holdings, self._kubelet.allocatable(), initialized=True, error="")
+            unlisted = tuple(holding for holding in holdings if holding.pod_key not in self._listed)
+            self.current = AllocationState(holdings, self._kubelet.allocatable(), True, "", unlisted)
         except PodResourcesError as error:
             # generic-device-plugin's manifest, which the agent can run under, does not mount the socket.
             initialized = initialized or (not self._pods and self._kubelet.absent)
-            self.current = AllocationState(holdings, {}, initialized, str(error))
+            living = {key for key, pod in (pods or {}).items() if not pod.finished}
+            unlisted = tuple(holding for holding in holdings if holding.pod_key in living)
+            self.current = AllocationState(holdings, {}, initialized, str(error), unlisted)
             if previous.error != self.current.error:
                 log.warning("holders are unknown: %s", error)
         if self.current != previous:
@@ -68,8 +71,8 @@ class PodResourcesAllocations:
         if time.monotonic() < self._settled_at:
             return _QUICK_SECONDS
         # With no API there are no pods, and no holder will ever get a UID.
-        unsettled = self.current.error or (pods != {} and any(not holding.uid for holding in self.current.holdings))
-        return _EAGER_SECONDS if unsettled else self._period
+        nameless = pods != {} and any(not holding.uid for holding in self.current.holdings)
+        return _EAGER_SECONDS if self.current.error or self.current.unlisted or nameless else self._period
 
     def _list(self, pods: Mapping[str, Pod] | None) -> Iterator[Holding]:
         """A kubelet that has restarted lists no pod until the API server has told it of them.

@@ -42,6 +42,8 @@ class AllocationState:
     """The holders have been read once, or there is nowhere to read them."""
     error: str = "the kubelet's records have not been read yet"
     """While this is set, `holdings` is the last that was known and `allocatable` is empty."""
+    unlisted: tuple[Holding, ...] = ()
+    """The holdings of live pods that the kubelet does not list. It is away, or has yet to admit them again."""
 
 
 def combine(states: Sequence[AllocationState]) -> AllocationState:
@@ -51,6 +53,7 @@ def combine(states: Sequence[AllocationState]) -> AllocationState:
         {resource: ids for state in states for resource, ids in state.allocatable.items()},
         all(state.initialized for state in states),
         next((state.error for state in states if state.error), ""),
+        tuple(holding for state in states for holding in state.unlisted),
     )
 
 

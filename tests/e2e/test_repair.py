@@ -80,6 +80,21 @@ def test_a_container_that_exits_waits_for_its_own_stick_and_gets_it_under_its_ne
 
 @pytest.mark.extended
 @with_stops
+def test_a_pod_whose_stick_is_away_outlives_a_restart_of_its_kubelet(site, name, resource):
+    site.tree("node-a").plug(stick())
+    holder = start(site, name, pod, onLoss={"after": "5m"})
+    exit_while_a_stranger_has_the_number(site, resource, holder)
+    site.cluster.nodes["node-a"].restart_kubelet()
+    site.create(pod("witness", {}, nodeName="node-a"))
+    site.running("witness")
+    assert site.get("Pod", "app")["status"]["phase"] == "Running"
+    wait_for_value("allocatable", lambda: site.get("Node", "node-a")["status"]["allocatable"][resource], "0")
+    site.tree("node-a").plug(stick(tty="ttyUSB1"))
+    assert site.execute(restarted(site, holder), NUMBER) == "1:7\n"
+
+
+@pytest.mark.extended
+@with_stops
 def test_through_dra_a_container_gets_no_stranger_even_while_the_agent_hangs(site, name):
     site.tree("node-a").plug(stick())
     holder = start(site, name, pod, api="DRA")

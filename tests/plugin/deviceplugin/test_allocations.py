@@ -45,3 +45,24 @@ def test_holders_that_were_read_just_before_the_kubelet_went_let_the_agent_serve
     poller = PodResourcesAllocations(kubelet, (), dict, lambda: None)
     poller.poll()
     assert poller.current == AllocationState((holding,), {}, initialized=True, error="gone")
+
+
+@pytest.mark.parametrize("listed", [{}, {("kube-system", "static"): {}}], ids=["no pod", "a static pod"])
+def test_a_holder_is_unlisted_until_a_new_kubelet_has_loaded_its_pod(kubelet, listed):
+    pods = {"default/app": pod(node="node-a")}
+    poller = PodResourcesAllocations(PodResourcesClient(kubelet.pod_resources_socket), (), lambda: pods, lambda: None)
+    held, seen = {("default", "app"): {"devwarden.io/zigbee": ["ttyACM0"]}}, []
+    for holdings in (held, listed, held | listed):
+        kubelet.holdings.clear()
+        kubelet.holdings.update(holdings)
+        poller.poll()
+        seen.append([holding.name for holding in poller.current.unlisted])
+    assert seen == [[], ["app"], []]
+
+
+def test_a_holder_that_is_deleted_while_the_kubelet_is_away_is_not_unlisted():
+    holding = Holding("devwarden.io/zigbee", "ttyACM0", "default", "app", "main")
+    kubelet = Mock(**{"holdings.side_effect": PodResourcesError("gone")})
+    poller = PodResourcesAllocations(kubelet, (holding,), dict, lambda: None)
+    poller.poll()
+    assert (poller.current.holdings, poller.current.unlisted) == ((holding,), ())
