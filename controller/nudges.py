@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 from controller.attempts import attempt_each
 from core.kube.client import Api
 from core.kube.errors import ApiError
+from core.kube.meta import Kind
 from core.kube.pods import PODS, Pod
 from core.names import RETRY_ANNOTATION
 from core.text.timestamps import timestamp
@@ -37,9 +39,13 @@ class Nudges:
 
 
 def nudge(api: Api, pod: Pod) -> None:
+    annotate_for_retry(api, PODS, pod.metadata.key)
+
+
+def annotate_for_retry(api: Api, kind: Kind[Any], key: str) -> None:
     annotations = {RETRY_ANNOTATION: timestamp(time.time(), "milliseconds")}
     try:
-        api.patch(PODS, pod.metadata.key, {"metadata": {"annotations": annotations}})
+        api.patch(kind, key, {"metadata": {"annotations": annotations}})
     except ApiError as error:
         if error.code != 404:
             raise

@@ -5,8 +5,9 @@ import json
 
 import pytest
 
+from core.dra.names import class_name, slice_pool
 from core.kube.errors import ApiError
-from core.names import DEVICES_ANNOTATION, RETRY_ANNOTATION
+from core.names import DEVICES_ANNOTATION, DRA_DRIVER, RETRY_ANNOTATION
 from lab.testing import workloads
 from lab.waiting import wait_for, wait_for_value
 from tests.builders import BOOT_ID, READY, resource
@@ -65,6 +66,22 @@ def test_a_selector_gets_only_large_cards_and_the_rest_wait_with_the_reason(inst
     assert waiting["spec"]["schedulerName"] == "default-scheduler"
     [reason] = wait_for("the reason", lambda: install.events(waiting, "WaitingForDevice"), 30)
     assert "other claims hold all of the 2 that its selector matches, among 4 in service" in reason
+
+
+def test_a_pod_gets_a_device_whose_release_the_scheduler_has_not_seen(install, name):
+    """After an outage, the scheduler may see only that a claim is gone. Here that is all there is to see."""
+    limits = {install.add_pool(name): 1}
+    install.publish(NODE, name, {"card": {}})
+    request = {"name": "devices", "exactly": {"deviceClassName": class_name(name)}}
+    claim = {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim", "metadata": {"name": name}}
+    install.create(claim | {"spec": {"devices": {"requests": [request]}}})
+    result = {"request": "devices", "driver": DRA_DRIVER, "pool": slice_pool(NODE, *limits), "device": "card"}
+    install.patch("ResourceClaim", f"{name}/status", {"status": {"allocation": {"devices": {"results": [result]}}}})
+    install.create(workloads.deployment(name, limits))
+    [waiting] = wait_for("the pod", lambda: install.pods(name), 30)
+    wait_for("the reason", lambda: install.events(waiting, "WaitingForDevice"), 30)
+    install.delete("ResourceClaim", name)
+    wait_for("the pod to be bound", lambda: install.bound(name), 30)
 
 
 @pytest.mark.parametrize("how", [[], ["--server-side"]])

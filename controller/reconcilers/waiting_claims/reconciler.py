@@ -1,9 +1,10 @@
-"""Records an Event on each such pod. Slices and claims are watched only while there is one."""
+"""Records an Event on each such pod, or has it tried again. Slices and claims are watched only while there is one."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from controller.cluster import Cluster
+from controller.reconcilers.waiting_claims.requeue import Requeuer
 from controller.reconcilers.waiting_claims.shortage import Supply
 from core.catalog.pools import Pool
 from core.dra.names import class_name
@@ -28,6 +29,7 @@ class WaitingClaimReconciler:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._queue = cluster.queue("waiting-claims", self.reconcile)
+        self._requeuer = Requeuer(cluster.api)
         self._supplies: dict[_Wish, Supply] = {}
         """Kept until a slice or a pool changes, since selectors are slow to evaluate."""
         self.caches = Caches()
@@ -39,19 +41,20 @@ class WaitingClaimReconciler:
         cluster.catalog.subscribe(self._supply_changed)
         cluster.pods.subscribe(lambda *pods: self._enqueue() if any(pod and _waits(pod) for pod in pods) else None)
 
-    def reconcile(self, _: str = "") -> None:
+    def reconcile(self, _: str = "") -> float | None:
         cluster, known = self._cluster, self._supplies
         pools = {class_name(pool.name): pool for pool in cluster.catalog.current.pools.values() if pool.spec.uses_dra}
         waiting = [pod for pod in cluster.pods.indexed("") if pools and _waits(pod)]
         for cache in (self._claims, self._slices):
             cache.want(bool(waiting))
         if not self.caches.fresh:
-            return
+            return None
         allocated = (device for claim in self._claims.values() for device in claim.allocated)
         held = {(each.pool, each.device) for each in allocated if each.driver == DRA_DRIVER and not each.admin_access}
         wishes = [(pod, wish, count) for pod in waiting for wish, count in self._wishes(pod, pools).items()]
         for unwished in known.keys() - {wish for _, wish, _ in wishes}:
             del known[unwished]
+        short = set()
         for pod, wish, count in wishes:
             name, expressions = wish
             if wish not in known:
@@ -61,6 +64,8 @@ class WaitingClaimReconciler:
                     f"{shortage.message}. `devwarden why -n {pod.metadata.namespace} {pod.metadata.name}` has more"
                 )
                 cluster.events.record(PODS, pod, "WaitingForDevice", message, subject=f"{wish} {shortage.kind}")
+                short.add(pod.metadata.uid)
+        return self._requeuer.run((pod, name) for pod, (name, _), _ in wishes if pod.metadata.uid not in short)
 
     def _wishes(self, pod: Pod, pools: dict[str, Pool]) -> Counter[_Wish]:
         """Less the requests that have alternatives, or that take no device away."""
