@@ -15,6 +15,7 @@ from core.kube.workqueue import Queue
 from plugin import metrics
 from plugin.agent.alignment import Aligner
 from plugin.agent.allocator import Allocator
+from plugin.agent.api_change import DelayedApiChange
 from plugin.agent.arrivals import awaited
 from plugin.agent.dra_on_demand import DraOnDemand
 from plugin.agent.interfaces import Allocations, FrontEnd
@@ -69,7 +70,7 @@ class Agent:
 
         self._store = StateStore(options.state_dir, self._state)
         stored = self._store.load(self._boot_id)
-        self._desired = stored.desired
+        self._desired, self._api_change = stored.desired, DelayedApiChange()
         context = FeatureContext(
             options.root, options.host_root, options.state_dir, self._boot_id, options.allowed, self._wake
         )
@@ -152,6 +153,7 @@ class Agent:
 
     @metrics.SCAN_SECONDS.time()
     def _run_stages(self, desired: DesiredState, view: ClusterView) -> float:
+        desired = self._api_change.apply(desired, uptime())
         for allocations in self._allocations:
             allocations.follow(desired.pools)
         self._held = held = combine([allocations.current for allocations in self._allocations])
@@ -168,7 +170,7 @@ class Agent:
         self._store.save_soon()
         self._features.reconcile_soon()
         self._scanner.watch(snapshot)
-        return _next_scan(snapshot, verdict)
+        return _next_scan(snapshot, verdict.deadline, self._api_change.deadline)
 
     def _serve(self, pools: Sequence[Pool], verdict: Verdict, held: AllocationState) -> dict[str, str]:
         """Returns for each resource why the kubelet is not being served, which is empty if it is."""
@@ -254,7 +256,7 @@ def _used_dra(stored: State) -> bool:
     return any(pool.spec.uses_dra for pool in pools) or any(holding.claim for holding in stored.holdings)
 
 
-def _next_scan(snapshot: Snapshot, verdict: Verdict) -> float:
+def _next_scan(snapshot: Snapshot, *deadlines: float | None) -> float:
     incomplete = any(snapshot.findings[pool.resource].failed for pool in snapshot.pools if not pool.spec.external)
     seconds = _RETRY_SECONDS if incomplete else _RESCAN_SECONDS
-    return min(seconds, verdict.deadline - uptime()) if verdict.deadline else seconds
+    return min([seconds, *(deadline - uptime() for deadline in deadlines if deadline)])

@@ -7,7 +7,7 @@ import pytest
 
 from fakedev import Tree
 from fakedev.files import DeviceFile
-from plugin.agent import loop
+from plugin.agent import api_change, loop
 from plugin.agent.loop import Agent
 from plugin.agent.options import Options
 from plugin.cluster.client import ClusterClient
@@ -145,11 +145,26 @@ def test_a_resource_that_is_no_longer_offered_keeps_an_empty_list_for_its_holder
     node.allocations.current = AllocationState(holdings, initialized=True, error="")
     node.served()
     node.cluster.view.return_value = ClusterView(DesiredState(pools), fresh=True)
+    node.served()
+    monkeypatch.setattr(loop, "uptime", lambda: uptime() + api_change.SECONDS)
     assert node.served() == ({POOL.resource: []} if kept else {})
     first.close()
     node.agent()
     assert node.served() == ({POOL.resource: []} if kept else {})
     node.allocations.current = AllocationState(initialized=True, error="")
+    assert node.served() == {}
+
+
+def test_a_pool_that_changes_to_dra_is_served_a_little_longer_for_the_pods_on_their_way(node, monkeypatch):
+    monkeypatch.setattr(loop.DraOnDemand, "_start_driver", lambda _: None)
+    monkeypatch.setattr(loop, "uptime", now := Mock(return_value=100.0))
+    node.agent()
+    node.served()
+    node.cluster.view.return_value = ClusterView(DesiredState((builders.pool(api="DRA"),)), fresh=True)
+    assert node.queue.run() == 2
+    now.return_value = 101.9
+    assert node.served() == {POOL.resource: ["ttyACM0"]}
+    now.return_value = 102.0
     assert node.served() == {}
 
 
