@@ -46,10 +46,15 @@ class PodContainer:
         ended, policy = self._status.state.terminated, self.restart_policy
         return ended is not None and (policy == "Never" or (policy == "OnFailure" and ended.exit_code == 0))
 
-    def had_ended_by(self, moment: float) -> bool:
-        """Whether it surely ran no more at that Unix time. The status rounds its end down to a second."""
+    @property
+    def ended_at(self) -> float:
+        """The Unix time at which the last one ended, rounded down to a second. 0 if the status does not say."""
         ended = self._status.state.terminated or self._status.last_state.terminated
-        return self.has_ended and not (ended and ended.finished_at and unix_time(ended.finished_at) + 1 > moment)
+        return unix_time(ended.finished_at) if ended and ended.finished_at else 0
+
+    def had_ended_by(self, moment: float) -> bool:
+        """Whether it surely ran no more at that Unix time."""
+        return self.has_ended and self.ended_at + 1 <= moment
 
     def back_off(self, now: float) -> float:
         """How long the kubelet would leave it waiting, from its end or from `now` (Unix time), whichever is later.

@@ -25,6 +25,8 @@ from plugin.model.holdings import Holding
 # The kubelet's first back-off is worth waiting for. From its second on, a new pod runs sooner.
 _MAX_BACK_OFF_SECONDS = 15
 _MAX_STOP_SECONDS = 10
+# From a container's end until its pod's status shows the next, if there is no back-off.
+_RESTART_SECONDS = 5
 # For the stop, the back-off, and the kubelet's delay in trying again.
 _PATIENCE_SECONDS = 30
 # A container's start is known only to the second, and comes up to a second after its files were resolved.
@@ -104,8 +106,14 @@ class Repairer:
                 return Outlook(f"its container has not exited, and {objection}")
             stop = _stop(container)
         if any(each.back_off(self._unix_time(renewal.since)) > _MAX_BACK_OFF_SECONDS for each in self._containers):
-            return Outlook("the kubelet's back-off makes a new pod the quicker way", stop=stop)
+            until = self._prompt_restart_seen_by(container, renewal, stop)
+            return Outlook("the kubelet's back-off makes a new pod the quicker way", until, stop)
         return Outlook("its container has not come back up", renewal.since + _PATIENCE_SECONDS, stop)
+
+    def _prompt_restart_seen_by(self, container: PodContainer, renewal: Renewal, stop: Stop | None) -> float:
+        """A kubelet that has restarted has forgotten its back-off, so the repair may be done at once after all."""
+        ended_after = stop.grace_seconds if stop else container.ended_at - self._unix_time(renewal.since)
+        return renewal.since + min(max(0, ended_after), _MAX_STOP_SECONDS) + _RESTART_SECONDS
 
     @property
     def is_waiting(self) -> bool:

@@ -137,6 +137,16 @@ def test_a_long_back_off_is_not_waited_for(node, ran_for, lost):
     assert bool(loss and "back-off" in loss.reason) == lost
 
 
+@pytest.mark.parametrize("stopping_takes", [0, 8])
+def test_a_restart_that_comes_at_once_despite_the_expected_back_off_is_waited_for(node, api, stopping_takes):
+    node.may_stop = True
+    node.admit("app", SN1, api).exit("app").start("app").exit("app").start("app").tree.unplug("1-1")
+    renumber(node.look().look(after=9))
+    assert not node.look(after=stopping_takes).holder("app").lost
+    assert not node.exit("app").look(after=4).holder("app").lost
+    assert "back-off" in node.look(after=1).holder("app").lost.reason
+
+
 def test_a_repair_is_not_given_up_for_want_of_a_status_that_an_outage_holds_back(node, api):
     renumber(node.admit("app", SN1, api)).exit("app")
     node.in_touch = False
