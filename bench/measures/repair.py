@@ -27,6 +27,8 @@ _TARGET_SECONDS = 3
 _HUB_PORTS = 8
 _STICK = {"vendor": "10c4", "product": "ea60", "expose": ["tty"], "mountPath": "/dev/stick"}
 _CORAL = {"usb": [{"vendor": "1a6e", "product": "089a"}, {"vendor": "18d1", "product": "9302"}]}
+# A pod's /dev/shm outlasts its containers.
+_EXITS_ONCE = "[ -e /dev/shm/ran ] || { touch /dev/shm/ran; sleep 3; echo down; exit 1; }; echo up"
 
 
 def run(quick: bool) -> list[Row]:
@@ -146,10 +148,22 @@ def _on_the_guest(site: Site, guest: qemu.Guest, count: int) -> list[Row]:
         site.delete("Pod")
         holders = _start(site, guest.name, "radio", count, READER, prefix="second-")
         swaps = [seconds for pair in zip(adapters[::2], adapters[1::2], strict=True) for seconds in repair(*pair)]
+        restarts = [_seconds_to_restart(site, guest.name, f"plain-{index}x") for index in range(count)]
     return [
         Row("Guest: an adapter returns as another tty", "s", replugs, at_most=_TARGET_SECONDS),
         Row("Guest: two adapters swap numbers", "s", swaps, at_most=_TARGET_SECONDS),
+        Row("Guest, baseline: the kubelet restarts a container that has exited and has no device", "s", restarts),
     ]
+
+
+def _seconds_to_restart(site: Site, node: str, name: str) -> float:
+    """From the last line of a new pod's first container to the first line of its second."""
+    site.create(workloads.pod(name, {}, _EXITS_ONCE, nodeName=node))
+    _wait_for_restart(site, name)
+    (ended, _), (started, _) = (_only_line(site, name, previous=previous) for previous in (True, False))
+    site.delete("Pod", name)
+    wait_for(f"{name} to go", lambda: not site.get("Pod", name))
+    return started - ended
 
 
 def _stick(index: int, tty: int) -> UsbDevice:
@@ -180,20 +194,30 @@ def _start(site: Site, node: str, pool: str, count: int, script: str, prefix: st
 
 
 def _status(site: Site, pod: str) -> Manifest:
-    return dict(site.get("Pod", pod)["status"]["containerStatuses"][0])
+    """Of its container. Empty until the kubelet has reported."""
+    return dict(site.get("Pod", pod)["status"].get("containerStatuses", [{}])[0])
 
 
 def _has_exited(site: Site, pod: str) -> bool:
     return "running" not in _status(site, pod)["state"]
 
 
-def _seconds_until_logged(site: Site, pod: str, expected: str, started: float) -> float:
-    """By the runtime's timestamp on the first line of the pod's second container."""
-    wait_for(f"{pod} to restart", lambda: _status(site, pod)["restartCount"] and not _has_exited(site, pod))
+def _wait_for_restart(site: Site, pod: str) -> None:
+    wait_for(f"{pod} to restart", lambda: _status(site, pod).get("restartCount") and not _has_exited(site, pod))
+
+
+def _only_line(site: Site, pod: str, *, previous: bool = False) -> tuple[float, str]:
+    """The runtime's timestamp on what the pod's container has printed, and that word."""
     path = f"/api/v1/namespaces/default/pods/{pod}/log"
-    moment, said = (
-        wait_for("a line", lambda: site.api.request("GET", path, query={"timestamps": "true"})).decode().split()
-    )
+    query = {"timestamps": "true", "previous": "true" if previous else "false"}
+    moment, said = wait_for("a line", lambda: site.api.request("GET", path, query=query)).decode().split()
+    return unix_time(moment), said
+
+
+def _seconds_until_logged(site: Site, pod: str, expected: str, started: float) -> float:
+    """Until the first line of the pod's second container."""
+    _wait_for_restart(site, pod)
+    moment, said = _only_line(site, pod)
     if said != expected:
         raise LabError(f"{pod} has started again with {said}, and not with {expected}")
-    return unix_time(moment) - started
+    return moment - started
