@@ -88,7 +88,8 @@ class Repairer:
         return dataclasses.replace(outlook, wait_until=max(outlook.wait_until, since + _PATIENCE_SECONDS))
 
     def _noting_outages(self, renewal: Renewal) -> Renewal:
-        if not self._snapshot.cluster.fresh:
+        """A pod's status stands still while the API server or the kubelet is away."""
+        if not self._snapshot.certain:
             return replace(renewal, out_of_touch=True)
         if renewal.out_of_touch:
             return replace(renewal, out_of_touch=False, in_touch_since=self._snapshot.uptime)

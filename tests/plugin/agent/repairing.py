@@ -29,6 +29,7 @@ class RepairingNode:
         self.tree, self.state = Tree.create(folder / "host"), folder / "state"
         self.now, self.runtime, self.may_stop = 1000.0, "containerd://2.1.4", False
         self.pods, self.holdings, self.answers, self.in_touch = {}, {}, {}, True
+        self.kubelet_is_up = True
         self.configure(STICKS)
         self.start_agent(Memory())
 
@@ -44,7 +45,8 @@ class RepairingNode:
         self.now += after
         node = msgspec.convert({"status": {"nodeInfo": {"containerRuntimeVersion": self.runtime}}}, Node)
         pods = {f"default/{name}": msgspec.convert(pod, Pod) for name, pod in self.pods.items()}
-        snapshot = scan(self.tree.root, self.pools, self.now, holdings=list(self.holdings.values()), certain=True)
+        certain = self.in_touch and self.kubelet_is_up
+        snapshot = scan(self.tree.root, self.pools, self.now, holdings=list(self.holdings.values()), certain=certain)
         cluster = ClusterView(node=node, pods=pods, fresh=self.in_touch)
         snapshot = replace(snapshot, time=self._time, cluster=cluster, may_stop=self.may_stop)
         self.verdict = evaluate(self.allocator.begin_evaluation(), snapshot)

@@ -157,6 +157,14 @@ def test_a_repair_is_not_given_up_for_want_of_a_status_that_an_outage_holds_back
     assert node.look(after=1).holder("app").lost
 
 
+def test_nor_while_the_kubelet_is_away_and_its_last_status_shows_the_old_container(node, api):
+    node.admit("app", SN1, api).kubelet_is_up = False
+    assert not renumber(node).look(after=600).holder("app").lost
+    node.kubelet_is_up = True
+    assert not node.look(after=1).look(after=20).holder("app").lost
+    assert_repaired(node.exit("app").start("app"), "app")
+
+
 def test_a_container_that_started_just_before_a_second_renumbering_does_not_pass_for_repaired(node, api):
     node.may_stop = True
     renumber(node.admit("app", SN1, api)).exit("app").look(after=1.5).tree.plug(stick(tty="ttyUSB2"))
