@@ -2,22 +2,32 @@
 
 A kubelet that starts admits its pods again. It fails one for good if it does not find the container running, and the
 pod's share is not listed as healthy. So until then that share is listed as healthy, whatever has become of its device.
-No other pod can get a held share, and the holder's links lead to its own device or to nothing.
+The holder's links lead to its own device or to nothing.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from plugin.evaluation.memory import Memory
+from plugin.model.devices import Device
 from plugin.model.holdings import Holding
-from plugin.model.offers import Listing, Offer
+from plugin.model.offers import Listing, Offer, Shortlist
 
 
 def for_readmission(listings: Mapping[str, Listing], unlisted: Iterable[Holding], memory: Memory) -> dict[str, Listing]:
     padded = dict(listings)
     for holding in unlisted:
         listing, grant = padded.get(holding.resource), memory.grants.get(holding.resource, {}).get(holding.share)
-        if listing and grant and grant.linked:
+        if not (listing and grant and grant.linked):
+            continue
+        if (offer := listing.offers.get(holding.share)) is None or not offer.healthy:
             offers = {**listing.offers, holding.share: Offer(grant.latest, True)}
-            padded[holding.resource] = replace(listing, offers=offers)
+            shortlist = partial(_without, holding.share, listing.shortlist)
+            padded[holding.resource] = replace(listing, offers=offers, shortlist=shortlist)
     return padded
+
+
+def _without(share: str, shortlist: Shortlist, free: Mapping[str, Device], wanted: int) -> Mapping[str, Device]:
+    """A kubelet also stops listing a pod that has just ended, and then takes its share to be free."""
+    return shortlist({each: device for each, device in free.items() if each != share}, wanted)

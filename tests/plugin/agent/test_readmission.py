@@ -29,7 +29,16 @@ def test_only_the_share_of_an_unlisted_holder_passes_for_healthy(node):
     assert node.files("one") == {}
 
 
-def test_so_does_that_of_a_pool_which_is_no_longer_offered(node):
+def test_no_new_pod_is_steered_to_such_a_share_if_its_holder_has_just_ended(node):
+    node.tree.plug(stick("SN2", "1-2", "ttyUSB1"))
+    node.admit("app", SN1).tree.unplug("1-1")
+    listings = {RESOURCE: Listing(node.look().verdict.offers[RESOURCE])}
+    listing = for_readmission(listings, [node.holdings["app"]], node.allocator.memory)[RESOURCE]
+    free = {share: offer.device for share, offer in listing.offers.items()}
+    assert list(listing.shortlist(free, 1)) == [SN2]
+
+
+def test_the_share_of_a_pool_that_is_no_longer_offered_passes_for_healthy_too(node):
     assert health(node.admit("app", SN1), {}, "app") == {SN1: True}
 
 
