@@ -37,6 +37,7 @@ class WaitingClaimReconciler:
         self._slices = self.caches.watch_on_demand(RESOURCE_SLICES, fields=f"spec.driver={DRA_DRIVER}")
         self._claims.subscribe(self._enqueue)
         self._slices.subscribe(self._supply_changed)
+        self.caches.subscribe_freshness(self._requeuer.start_over)
         self.caches.subscribe_freshness(self._enqueue)
         cluster.catalog.subscribe(self._supply_changed)
         cluster.pods.subscribe(lambda *pods: self._enqueue() if any(pod and _waits(pod) for pod in pods) else None)

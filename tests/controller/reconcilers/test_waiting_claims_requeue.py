@@ -1,6 +1,9 @@
 from unittest.mock import Mock
 
+import pytest
+
 from controller.reconcilers.waiting_claims.requeue import Requeuer
+from core.kube.errors import ApiError
 from tests.builders import pod
 
 
@@ -29,3 +32,29 @@ def test_it_asks_to_run_again_when_the_next_is_due():
 
 def test_a_pod_that_waits_for_something_else_causes_no_write():
     assert writes([refused("one", "2 Insufficient cpu")], range(300)) == ([], None)
+
+
+def test_a_pod_whose_tries_are_spent_gets_more_after_an_outage():
+    api, clock = Mock(), Mock()
+    requeuer = Requeuer(api, clock)
+    for clock.return_value in (0, 100):
+        wait = requeuer.run([refused("one")])
+    assert wait is None
+    requeuer.start_over()
+    assert requeuer.run([refused("one")]) == 5
+
+
+def test_a_class_that_cannot_be_changed_does_not_have_the_others_changed_again():
+    def patch(_kind, name, _body):
+        if name == "a.devwarden.io":
+            raise ApiError(403, "denied")
+        changed.append(name)
+
+    clock, changed = Mock(return_value=0), []
+    requeuer = Requeuer(Mock(patch=patch), clock)
+    pods = [(refused("one")[0], "a.devwarden.io"), refused("two")]
+    requeuer.run(pods)
+    for clock.return_value in (5, 6, 7):
+        with pytest.raises(ApiError):
+            requeuer.run(pods)
+    assert changed == ["gpu.devwarden.io"]
