@@ -8,14 +8,13 @@ from pathlib import Path
 import pytest
 
 from lab.images.archives import Image
-from lab.paths import CHECKOUT
+from lab.release import extract_release
 from lab.testing.workloads import deployment, pool
 from lab.waiting import wait_for_value
 from tests.e2e.holders import QUICK, READ, STICKS, Canary, assert_undisturbed, holder_uids, stick, told, uid
 
 pytestmark = pytest.mark.extended
 
-RELEASE = "cb728a8"
 BUILD = (
     "import json; from lab import image; built = image.for_lab(); print(json.dumps([built.name, str(built.archive)]))"
 )
@@ -25,8 +24,7 @@ def install_the_release(site, folder):
     def python(*args):
         return subprocess.run([sys.executable, *args], cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    source = subprocess.run(["git", "archive", RELEASE], cwd=CHECKOUT, check=True, stdout=subprocess.PIPE).stdout
-    subprocess.run(["tar", "--extract"], cwd=folder, input=source, check=True)
+    extract_release(folder)
     with site.cluster.outside_network():  # The build downloads that release's dependencies.
         name, archive = json.loads(python("-c", BUILD))
     for node in site.cluster.nodes.values():
