@@ -1,11 +1,11 @@
 """Gives each node cgroups of its own, and removes them again.
 
-Every change is written to a journal before it is made, so that any later process can undo it after a crash.
+Each is written to a journal before it is made, so that any later process can remove it after a crash. A controller that
+had to be enabled under v2 stays so, since another cgroup may have set limits with it meanwhile.
 """
 
 import errno
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from lab.paths import CGROUP_JOURNAL
@@ -37,7 +37,6 @@ def create(node: str) -> list[Path]:
     """Makes the node's cgroup in every hierarchy."""
     if is_v2():
         for controller in _NEEDED - _words(ROOT / "cgroup.subtree_control"):
-            _record(controller)
             (ROOT / "cgroup.subtree_control").write_text(f"+{controller}")
     groups = [parent / f"{_PREFIX}{node}" for parent in _parents()]
     for group in groups:
@@ -86,11 +85,8 @@ def remove(node: str = "") -> None:
 
 
 def sweep() -> None:
-    """Undoes everything in the journal."""
+    """Removes every cgroup in the journal, and the journal."""
     remove()
-    for controller in _NEEDED.intersection(_journal()):
-        with suppress(OSError):  # Someone else has begun to use it.
-            (ROOT / "cgroup.subtree_control").write_text(f"-{controller}")
     CGROUP_JOURNAL.unlink(missing_ok=True)
 
 
