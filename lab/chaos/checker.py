@@ -25,6 +25,8 @@ _IN_FLIGHT_SECONDS = 10
 _SLACK_SECONDS = 1.0
 # From the agent's last look at a device file until the runtime has written the container's spec.
 _CREATION_SECONDS = 2.0
+# From a container's creation until its pod's status has reached the agent.
+_STATUS_SECONDS = 3.0
 _UNPREPARED_SECONDS = 30
 REJECTED_PERCENT = 2
 # In a shorter run, one unlucky unplug would exceed that share.
@@ -187,9 +189,9 @@ def _left_dra(history: History, binding: Binding, by: float) -> bool:
 
 
 def _was_lost(history: History, grant: Grant, eviction: Eviction) -> bool:
-    """Whether its stick was drained, had changed nodes, or had first failed it a grace period before it last did.
+    """Whether its stick was drained, had changed nodes, or had failed it for a grace period.
 
-    An agent that was down cannot know of a return in between. What ended before the last lull did counts no more.
+    What ended before the last lull did counts no more.
     """
     settled = max((lull[-1].at for lull in history.lulls if lull and lull[-1].at < eviction.by - 1), default=0)
     for trouble in history.troubles:
@@ -207,7 +209,25 @@ def _was_lost(history: History, grant: Grant, eviction: Eviction) -> bool:
     )
     if any(gaps[0][0] < moved < eviction.by + _SLACK_SECONDS for moved in moves):
         return True
-    return min(gaps[-1][1], eviction.by) - gaps[0][0] >= GRACE_SECONDS
+    losses = _as_the_agent_saw(gaps, _blind_since(history, grant.place.node, settled))
+    return any(min(end, eviction.by) - start >= GRACE_SECONDS for start, end in losses)
+
+
+def _blind_since(history: History, node: str, settled: float) -> float:
+    """The first fault that may hide a stick's return, or a repair, from a node's agent. It may do so until a lull."""
+    faults = (each for each in history.injections if each.end > settled)
+    return min((each.start for each in faults if rejections.disturbs(each, node)), default=inf)
+
+
+def _as_the_agent_saw(gaps: Sequence[tuple[float, float]], blind_since: float) -> list[tuple[float, float]]:
+    """Two gaps are one loss unless the agent had the time and the means to see that all was well between them."""
+    losses = [gaps[0]]
+    for start, end in gaps[1:]:
+        if min(start, blind_since) - losses[-1][1] >= _STATUS_SECONDS:
+            losses.append((start, end))
+        else:
+            losses[-1] = losses[-1][0], end
+    return losses
 
 
 def _gaps(history: History, uid: str, grant: Grant) -> Iterator[tuple[float, float]]:

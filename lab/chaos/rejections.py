@@ -3,7 +3,7 @@
 from collections import Counter
 
 from lab.chaos.cast import OUTAGES, POOL_OF, REBOOT, SWITCH
-from lab.chaos.history import History, Rejection
+from lab.chaos.history import History, Injection, Rejection
 
 REBOOTED = "reboot"
 # A binding's time is cut to the second, and news of a change takes a moment to reach the extender.
@@ -14,13 +14,19 @@ _RETURN_SECONDS = 10.0
 _FAULTS = {
     "restart a kubelet": True,
     "kill an agent": True,
+    "use up descriptors": True,
     SWITCH: False,
     "edit the pools": False,
     "deny reads": True,
     "block reads": True,
-    "use up descriptors": True,
     **dict.fromkeys((*OUTAGES, "replace the restarted pods"), False),
 }
+
+
+def disturbs(injection: Injection, node: str) -> bool:
+    """Whether a fault can keep a node's agent or kubelet from its work."""
+    local = (_FAULTS | {REBOOT: True}).get(injection.fault)
+    return local is not None and (injection.node == node or not local)
 
 
 def api_of(history: History, uid: str) -> str:
@@ -61,5 +67,5 @@ def avoidable(history: History) -> list[Rejection]:
 
 
 def pods_without_claims(history: History) -> int:
-    """That were bound. Pods with claims cannot be rejected over a device, and would make the share look smaller."""
+    """That were bound, with or without a device. The limit on rejections is a share of these."""
     return sum(api_of(history, uid) != "DRA" for uid in {*history.bindings, *history.rejections})

@@ -50,7 +50,8 @@ class Run:
 
     def last(self, minutes: float, *, keep_going: bool = False) -> History:
         """Goes on for at least this long, and until every fault has had its turn. By default a violation ends it."""
-        history, ends, reported = self._history, time.time() + 60 * minutes, 0
+        history, ends = self._history, time.time() + 60 * minutes
+        reported: list[checker.Violation] = []
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir(parents=True)
         try:
@@ -63,9 +64,9 @@ class Run:
                         self._round(storm)
                     self._save()
                     broken = checker.check(history)
-                    for violation in broken[reported:]:
+                    for violation in (each for each in broken if each not in reported):
                         say(f"{violation.rule}: {violation.detail}")
-                    reported = len(broken)
+                    reported = broken
                     dealt = history.storms * plan.FAULTS_PER_STORM >= len(self._faults)
                     if (broken and not keep_going) or (dealt and time.time() > ends):
                         break

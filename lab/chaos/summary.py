@@ -6,27 +6,31 @@ from itertools import groupby, pairwise
 
 from core.text.timestamps import timestamp
 from lab.chaos import checker, rejections
+from lab.chaos.faults import FAULTS
 from lab.chaos.history import History, Write
 
 
 def summary(history: History) -> str:
-    faults, violations = Counter(injection.fault for injection in history.injections), checker.check(history)
+    names, violations = [injection.fault for injection in history.injections], checker.check(history)
     times = [glance.at for lull in history.lulls for glance in lull]
     minutes = (max(times, default=0) - min(times, default=0)) / 60
     pulls = sum(stay.end is not None for stay in history.stays)
     refused = sum((write.resource, write.code) == ("pods/eviction", 429) for write in history.writes)
     claiming = sum(binding.api == "DRA" for binding in history.bindings.values())
+    bystanders = sum(not binding.resource and binding.api != "DRA" for binding in history.bindings.values())
     rejected, pods = len(rejections.avoidable(history)), rejections.pods_without_claims(history)
     return "\n".join(
         [
             f"Seed {history.seed}: {history.storms} storms in {minutes:.1f} minutes",
-            f"Faults: {faults.total()} ({', '.join(f'{name} {count}' for name, count in sorted(faults.items()))})",
+            f"Faults: {_tally([name for name in names if name in FAULTS])}",
+            f"Other events: {_tally([name for name in names if name not in FAULTS])}",
             f"Sticks pulled out: {pulls}",
             f"Pods: {len(history.names)} created, {len(history.grants)} given a device, "
             f"{len(history.evictions)} evicted, {claiming} bound with a claim",
             f"Repairs: {_repairs(history)}",
             f"Rejected by a kubelet: {len(history.rejections)}. Reboots aside, {rejected} of the {pods} "
             f"that were bound without a claim ({100 * rejected / max(pods, 1):.1f}%)",
+            f"Bound without any device: {bystanders}",
             *(f"  {api}, {cause}: {count}" for (api, cause), count in sorted(rejections.counts(history).items())),
             *_avoidable_rejections(history),
             f"Ordinary pods: {history.ordinary_pods} admitted, {len(history.failures)} failed",
@@ -47,6 +51,11 @@ def leaders(history: History) -> list[Write]:
     """Each leader's first write of the Lease."""
     renewals = (write for write in history.writes if write.takes_lease)
     return [next(term) for _, term in groupby(renewals, lambda write: write.pod)]
+
+
+def _tally(names: list[str]) -> str:
+    counts = ", ".join(f"{name} {count}" for name, count in sorted(Counter(names).items()))
+    return f"{len(names)} ({counts})" if names else "none"
 
 
 def _avoidable_rejections(history: History) -> Iterator[str]:

@@ -21,6 +21,7 @@ from lab.chaos import logs, nodes
 from lab.chaos.cast import GUARDED, NODES
 from lab.chaos.claims import claimed
 from lab.chaos.history import Binding, Eviction, Failure, Grant, History, Place, Start, Users
+from lab.commands import LabError
 from lab.testing import workloads
 from lab.testing.site import Site
 
@@ -55,6 +56,7 @@ class Witness:
         self._audit_log = logs.Log(site.cluster.audit_log)
         self._kubelet_logs = {name: logs.Log(site.cluster.logs / f"{name}.kubelet.log") for name in NODES}
         self._seen: set[str] = set()
+        self._failed_admission: set[str] = set()
         self._read_at = time.time()
         self._ttys: dict[str, dict[str, str]] = {}
         self._ordinary = itertools.cycle(workloads.pod("ordinary", limits) for limits in ({}, {"example.org/other": 1}))
@@ -78,6 +80,19 @@ class Witness:
             finally:
                 stopped.set()
                 self._caches.stop()
+        with noting_errors(self._history):
+            self._read_nodes()
+            self._require_evidence()
+
+    def _require_evidence(self) -> None:
+        """Without it, the rules on refusals, leaders and rejections could not be broken."""
+        history = self._history
+        if not history.ordinary_pods:
+            raise LabError("no ordinary pod was ever admitted")
+        if not history.writes:
+            raise LabError("the audit log shows no controller's write")
+        if unlogged := sorted(history.names[uid] for uid in self._failed_admission - history.rejections.keys()):
+            raise LabError(f"no kubelet's log shows the rejection of {', '.join(unlogged)}")
 
     def _read_nodes(self) -> None:
         before, self._read_at = self._read_at, time.time()
@@ -141,6 +156,8 @@ class Witness:
             return
         history, uid = self._history, pod.metadata.uid
         history.names[uid] = pod.metadata.name
+        if pod.status.reason == "UnexpectedAdmissionError":
+            self._failed_admission.add(uid)
         resource = resource_of(pod)
         if pod.spec.node_name and (scheduled := find_condition(pod.status.conditions, "PodScheduled")):
             at = unix_time(scheduled.last_transition_time or "")

@@ -82,6 +82,23 @@ def test_an_eviction_needs_a_loss(stays, evicted_by, rightly):
     assert rules(history(*stays, evictions=[Eviction("app", evicted_by)])) == ([] if rightly else ["false eviction"])
 
 
+@pytest.mark.parametrize(
+    ("again_at", "faults", "rightly"),
+    [
+        pytest.param(28, [], False, id="seen to be back"),
+        pytest.param(28, [("kill an agent", "node-b"), ("kill the webhook", "node-a")], False, id="faults elsewhere"),
+        pytest.param(28, [("kill an agent", "node-a")], True, id="the agent was down"),
+        pytest.param(28, [("restart the API server", "node-b")], True, id="the status was held back"),
+        pytest.param(23.5, [], True, id="too soon for a status"),
+    ],
+)
+def test_two_short_absences_add_up_only_if_the_agent_could_miss_the_return(again_at, faults, rightly):
+    stays = [(A0, 0, 20), (A0, 21, again_at), (A0, again_at + 1)]
+    injections = [Injection(fault, node, 19, 22) for fault, node in faults]
+    checked = history(*stays, injections=injections, evictions=[Eviction("app", 30)])
+    assert rules(checked) == ([] if rightly else ["false eviction"])
+
+
 def test_a_loss_that_was_over_by_the_last_lull_excuses_no_later_eviction():
     stays, evictions = [(A0, 0, 20), (A0, 30)], [Eviction("app", 50)]
     assert rules(history(*stays, evictions=evictions)) == []
