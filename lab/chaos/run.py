@@ -20,6 +20,7 @@ from lab.chaos.faults import FAULTS
 from lab.chaos.glancing import glance
 from lab.chaos.history import Glance, History, Injection, Stay
 from lab.chaos.plan import Deletion, Fault, Plug, Storm
+from lab.chaos.remedies import WITH_CACHES, Remedies
 from lab.chaos.replaying import boot_ids, replay
 from lab.chaos.target import Target, persist
 from lab.chaos.witness import Witness, noting_errors
@@ -32,8 +33,7 @@ Step = TypeVar("Step", Fault, Plug, Deletion)
 
 HISTORY_FILE = "history.json"
 _GLANCE_SECONDS = 0.25
-_TOUCH_SECONDS = 45
-_WITH_CACHES = ("kube-scheduler", "kube-controller-manager")
+_WAKE_SECONDS = 45
 
 
 class Run:
@@ -47,6 +47,7 @@ class Run:
         self._history = History(seed, dra)
         self._target = Target(site, self._history)
         self._witness = Witness(site, self._history)
+        self._remedies = Remedies(site, self._history)
 
     def last(self, minutes: float, *, keep_going: bool = False) -> History:
         """Goes on for at least this long, and until every fault has had its turn. By default a violation ends it."""
@@ -55,7 +56,7 @@ class Run:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir(parents=True)
         try:
-            with _two_controllers(self._site), self._witness.watching(self._revive):
+            with _two_controllers(self._site), self._witness.watching(self._remedies.revive):
                 self._set_up()
                 for storm in plan.storms(history.seed, self._faults):
                     history.storms += 1
@@ -75,7 +76,7 @@ class Run:
             self._keep_logs()
             shutil.copytree(self._site.cluster.logs, self._folder / "cluster")
             # After an outage they can be stale for a minute more, and then exit with nobody left to revive them.
-            for name in _WITH_CACHES:
+            for name in WITH_CACHES:
                 self._site.cluster.start(name)
         return history
 
@@ -125,7 +126,7 @@ class Run:
         lull: list[Glance] = []
         self._history.lulls.append(lull)
         faults_ended = time.time()
-        touch_at = faults_ended + _TOUCH_SECONDS
+        wake_at = faults_ended + _WAKE_SECONDS
         while True:
             lull.append(glance(self._target, faults_ended))
             if checker.is_settled(self._history, lull[-1]):
@@ -133,33 +134,16 @@ class Run:
             if len(lull) % 10 == 0 and any(checker.check_lull(self._history, lull)):
                 self._keep_objects()
                 return False
-            if not lull[-1].unrest and time.time() > touch_at:
-                self._touch_refused_replica_sets()
-                touch_at = time.time() + _TOUCH_SECONDS
+            if not lull[-1].unrest and time.time() > wake_at:
+                self._remedies.wake_replica_sets()
+                wake_at = time.time() + _WAKE_SECONDS
             time.sleep(_GLANCE_SECONDS)
-
-    def _touch_refused_replica_sets(self) -> None:
-        """As an operator would. One that met the webhook down backs off for up to 1,000 s, unless it is changed."""
-        with suppress(ApiError):
-            for replica_set in self._site.items("ReplicaSet"):
-                conditions = replica_set["status"].get("conditions", [])
-                if any("failed calling webhook" in condition.get("message", "") for condition in conditions):
-                    touch = {"metadata": {"annotations": {"touched": str(time.time())}}}
-                    self._site.patch("ReplicaSet", replica_set["metadata"]["name"], touch)
-                    self._history.injections.append(Injection("touch a ReplicaSet", "", time.time(), time.time()))
 
     def _inject(self, fault: Fault) -> None:
         start = time.time()
         with noting_errors(self._history):
             FAULTS[fault.name](self._target, fault)
         self._history.injections.append(Injection(fault.name, fault.node, start, time.time()))
-
-    def _revive(self) -> None:
-        """As a kubelet would. kube-scheduler exits when a list shows it a StatefulSet's pod on another node."""
-        for name in _WITH_CACHES:
-            if not self._site.cluster.is_running(name):
-                self._site.cluster.start(name)
-                self._history.injections.append(Injection(f"{name} exited by itself", "", time.time(), time.time()))
 
     def _plug(self, plug: Plug) -> None:
         stays = self._history.stays
