@@ -19,7 +19,7 @@ class Recovery:
     def __init__(self, caches: Caches) -> None:
         self._caches = caches
         self._has_synced = False
-        self._stale_since: float | None = None
+        self._stale_since: float | None = time.monotonic()
         self._until = 0.0
         self._lock = threading.Lock()
         caches.subscribe_freshness(self._freshness_changed)
@@ -32,8 +32,9 @@ class Recovery:
         with self._lock:
             now = time.monotonic()
             if self._caches.fresh:
-                if self._stale_since is not None:
+                # A first list that is merely long is no outage, but this process may have started during one.
+                if self._stale_since is not None and (self._has_synced or self._caches.has_failed):
                     self._until = max(self._until, now + min(now - self._stale_since, _MAX_SECONDS))
                 self._has_synced, self._stale_since = True, None
-            elif self._has_synced and self._stale_since is None:
+            elif self._stale_since is None:
                 self._stale_since = now

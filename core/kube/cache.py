@@ -72,6 +72,8 @@ class Cache(Generic[T_co]):
         """It has been filled at least once."""
         self.fresh = False
         """It is filled, its watch is open, and it has no gap to make up for."""
+        self.has_failed = False
+        """It has been refused or left unanswered at least once."""
         self.served = True
         """False while the cluster does not have this optional kind."""
         self._since = time.monotonic()
@@ -170,6 +172,7 @@ class Cache(Generic[T_co]):
             return _ABSENT_RETRY_SECONDS * random.uniform(0.5, 1)
         elif error.code != 410 and (self.fresh or not self.synced):
             log.warning("cannot watch %s: %s", self.kind.plural, error)
+        self.has_failed = True
         self._set_fresh(False)
         return backoff.after(error)
 
@@ -372,6 +375,10 @@ class Caches:
     @property
     def fresh(self) -> bool:
         return all(cache.fresh for cache in self._caches)
+
+    @property
+    def has_failed(self) -> bool:
+        return any(cache.has_failed for cache in self._caches)
 
     @property
     def stale_seconds(self) -> float:

@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from core.kube.backoff import Backoff
+from core.kube.errors import ApiError
 from core.scheduling.fit import BEING_PLACED, JUST_DELETED, JUST_REJECTED
 from tests import builders
 from tests.builders import resource
@@ -186,6 +188,19 @@ def test_after_an_outage_the_bundled_scheduler_is_held_up_until_the_agents_are_b
     assert "came back" in extender.filter(ONE, "a")["Error"]
     assert refusal(extender, scheduler="default-scheduler") == ""
     later(1)
+    assert refusal(extender) == ""
+
+
+def test_it_is_held_up_too_if_the_extender_started_during_the_outage(extender, later):
+    index = extender.index
+    extender.add("a", held(1))
+    index.reports._failed(ApiError(0, "timed out"), Backoff(1, 1))
+    later(6)
+    for cache in (index.nodes, index.reports, index.agents, index.pods):
+        cache._set_fresh(True)
+    later(5)
+    assert "came back" in extender.filter(ONE, "a")["Error"]
+    later(2)
     assert refusal(extender) == ""
 
 
