@@ -5,29 +5,30 @@ pod's share is not listed as healthy. So until then that share is listed as heal
 The holder's links lead to its own device or to nothing.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 
 from plugin.evaluation.memory import Memory
 from plugin.model.devices import Device
 from plugin.model.holdings import Holding
-from plugin.model.offers import Listing, Offer, Shortlist
+from plugin.model.offers import Listing, Offer
 
 
 def for_readmission(listings: Mapping[str, Listing], unlisted: Iterable[Holding], memory: Memory) -> dict[str, Listing]:
-    padded = dict(listings)
+    spared: defaultdict[str, dict[str, Offer]] = defaultdict(dict)
     for holding in unlisted:
-        listing, grant = padded.get(holding.resource), memory.grants.get(holding.resource, {}).get(holding.share)
+        listing, grant = listings.get(holding.resource), memory.grants.get(holding.resource, {}).get(holding.share)
         if not (listing and grant and grant.linked):
             continue
         if (offer := listing.offers.get(holding.share)) is None or not offer.healthy:
-            offers = {**listing.offers, holding.share: Offer(grant.latest, True)}
-            shortlist = partial(_without, holding.share, listing.shortlist)
-            padded[holding.resource] = replace(listing, offers=offers, shortlist=shortlist)
-    return padded
+            spared[holding.resource][holding.share] = Offer(grant.latest, True)
+    return {**listings, **{resource: _padded(listings[resource], offers) for resource, offers in spared.items()}}
 
 
-def _without(share: str, shortlist: Shortlist, free: Mapping[str, Device], wanted: int) -> Mapping[str, Device]:
-    """A kubelet also stops listing a pod that has just ended, and then takes its share to be free."""
-    return shortlist({each: device for each, device in free.items() if each != share}, wanted)
+def _padded(listing: Listing, spared: Mapping[str, Offer]) -> Listing:
+    def shortlist(free: Mapping[str, Device], wanted: int) -> Mapping[str, Device]:
+        """A kubelet also stops listing a pod that has just ended, and then takes its share to be free."""
+        return listing.shortlist({share: device for share, device in free.items() if share not in spared}, wanted)
+
+    return replace(listing, offers={**listing.offers, **spared}, shortlist=shortlist)
