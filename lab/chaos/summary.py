@@ -27,10 +27,10 @@ def summary(history: History) -> str:
             f"Sticks pulled out: {pulls}",
             f"Pods: {len(history.names)} created, {len(history.grants)} given a device, "
             f"{len(history.evictions)} evicted, {claiming} bound with a claim",
+            f"Bound without any device: {bystanders}",
             f"Repairs: {_repairs(history)}",
             f"Rejected by a kubelet: {len(history.rejections)}. Reboots aside, {rejected} of the {pods} "
             f"that were bound without a claim ({100 * rejected / max(pods, 1):.1f}%)",
-            f"Bound without any device: {bystanders}",
             *(f"  {api}, {cause}: {count}" for (api, cause), count in sorted(rejections.counts(history).items())),
             *_avoidable_rejections(history),
             f"Ordinary pods: {history.ordinary_pods} admitted, {len(history.failures)} failed",
