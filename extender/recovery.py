@@ -18,7 +18,7 @@ class Recovery:
 
     def __init__(self, caches: Caches) -> None:
         self._caches = caches
-        self._has_synced = False
+        self._unanswered = 0
         self._stale_since: float | None = time.monotonic()
         self._until = 0.0
         self._lock = threading.Lock()
@@ -32,9 +32,9 @@ class Recovery:
         with self._lock:
             now = time.monotonic()
             if self._caches.fresh:
-                # A first list that is merely long is no outage, but this process may have started during one.
-                if self._stale_since is not None and (self._has_synced or self._caches.has_failed):
+                # A long list, or a wait for the server's cache of one kind, has kept no agent from reporting.
+                if self._stale_since is not None and self._caches.unanswered > self._unanswered:
                     self._until = max(self._until, now + min(now - self._stale_since, _MAX_SECONDS))
-                self._has_synced, self._stale_since = True, None
+                self._unanswered, self._stale_since = self._caches.unanswered, None
             elif self._stale_since is None:
                 self._stale_since = now

@@ -72,8 +72,8 @@ class Cache(Generic[T_co]):
         """It has been filled at least once."""
         self.fresh = False
         """It is filled, its watch is open, and it has no gap to make up for."""
-        self.has_failed = False
-        """It has been refused or left unanswered at least once."""
+        self.unanswered = 0
+        """How often the server was out of reach, or failed. One that throttles or asks for a new list is at work."""
         self.served = True
         """False while the cluster does not have this optional kind."""
         self._since = time.monotonic()
@@ -172,7 +172,8 @@ class Cache(Generic[T_co]):
             return _ABSENT_RETRY_SECONDS * random.uniform(0.5, 1)
         elif error.code != 410 and (self.fresh or not self.synced):
             log.warning("cannot watch %s: %s", self.kind.plural, error)
-        self.has_failed = True
+        if isinstance(error, ApiError) and (error.code == 0 or error.code >= 500):
+            self.unanswered += 1
         self._set_fresh(False)
         return backoff.after(error)
 
@@ -377,8 +378,8 @@ class Caches:
         return all(cache.fresh for cache in self._caches)
 
     @property
-    def has_failed(self) -> bool:
-        return any(cache.has_failed for cache in self._caches)
+    def unanswered(self) -> int:
+        return sum(cache.unanswered for cache in self._caches)
 
     @property
     def stale_seconds(self) -> float:

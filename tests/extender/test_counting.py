@@ -173,17 +173,26 @@ def test_a_pod_that_fails_for_another_reason_closes_nothing(extender):
     assert refusal(extender) == ""
 
 
-@pytest.mark.parametrize(("outage", "wait"), [(3, 3), (60, 10)])
-def test_after_an_outage_the_bundled_scheduler_is_held_up_until_the_agents_are_back_too(extender, later, outage, wait):
-    index = extender.index
-    extender.add("a", held(1))
-    later(100)
+def get_in_touch(index):
     for cache in (index.nodes, index.reports, index.agents, index.pods):
         cache._set_fresh(True)
+
+
+def lose_touch(index, later, code, seconds):
+    index.reports._failed(ApiError(code, "no reports"), Backoff(1, 1))
+    later(seconds)
+    get_in_touch(index)
+
+
+@pytest.mark.parametrize(("code", "outage", "wait"), [(0, 3, 3), (0, 60, 10), (503, 3, 3)])
+def test_after_an_outage_the_bundled_scheduler_is_held_up_until_the_agents_are_back_too(
+    extender, later, code, outage, wait
+):
+    extender.add("a", held(1))
+    later(100)
+    get_in_touch(extender.index)
     assert refusal(extender) == ""
-    index.reports._set_fresh(False)
-    later(outage)
-    index.reports._set_fresh(True)
+    lose_touch(extender.index, later, code, outage)
     later(wait - 1)
     assert "came back" in extender.filter(ONE, "a")["Error"]
     assert refusal(extender, scheduler="default-scheduler") == ""
@@ -192,15 +201,22 @@ def test_after_an_outage_the_bundled_scheduler_is_held_up_until_the_agents_are_b
 
 
 def test_it_is_held_up_too_if_the_extender_started_during_the_outage(extender, later):
-    index = extender.index
     extender.add("a", held(1))
-    index.reports._failed(ApiError(0, "timed out"), Backoff(1, 1))
-    later(6)
-    for cache in (index.nodes, index.reports, index.agents, index.pods):
-        cache._set_fresh(True)
+    lose_touch(extender.index, later, 0, 6)
     later(5)
     assert "came back" in extender.filter(ONE, "a")["Error"]
     later(2)
+    assert refusal(extender) == ""
+
+
+@pytest.mark.parametrize("code", [410, 429], ids=["the version has expired", "the server is filling its cache"])
+def test_a_server_that_answers_has_had_no_outage(extender, later, code):
+    extender.add("a", held(1))
+    lose_touch(extender.index, later, code, 2)
+    assert refusal(extender) == ""
+    lose_touch(extender.index, later, 0, 1)
+    later(60)
+    lose_touch(extender.index, later, code, 2)
     assert refusal(extender) == ""
 
 
