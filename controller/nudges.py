@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import Any
 
 from controller.attempts import attempt_each
+from controller.retry_times import RetryTimes
 from core.kube.client import Api
 from core.kube.errors import ApiError
 from core.kube.meta import Kind
@@ -15,27 +15,25 @@ from core.text.timestamps import timestamp
 
 
 class Nudges:
-    """A pod gets a few for each time that it comes to wait, so one that waits for good causes no more writes."""
-
     def __init__(self, api: Api, clock: Callable[[], float] = time.monotonic) -> None:
         self._api, self._clock = api, clock
-        self._times: dict[str, dict[str, list[float]]] = {}
-        """By the reconciler's key, then pod UID: when its remaining nudges are due."""
+        self._times: dict[str, RetryTimes[str]] = {}
+        """By the reconciler's key, for pod UIDs."""
 
     def run(self, key: str, waiting: Iterable[tuple[Pod, Sequence[float]]]) -> float | None:
         """Takes all the pods that wait under this key, each with its delays. Returns the seconds until the next."""
-        now, earlier = self._clock(), self._times.pop(key, {})
+        now, times = self._clock(), self._times.pop(key, RetryTimes())
         pods = {pod.metadata.uid: (pod, delays) for pod, delays in waiting}
-        times = {uid: earlier.get(uid, [now + delay for delay in delays]) for uid, (_, delays) in pods.items()}
-        if times:
+        times.follow({uid: delays for uid, (_, delays) in pods.items()}, now)
+        if pods:
             self._times[key] = times
-        due = [pods[uid][0] for uid, moments in times.items() if moments and moments[0] <= now]
-        attempt_each(due, partial(self._nudge, times, now))
-        return min((moments[0] - now for moments in times.values() if moments), default=None)
 
-    def _nudge(self, times: dict[str, list[float]], now: float, pod: Pod) -> None:
-        nudge(self._api, pod)
-        times[pod.metadata.uid] = [moment for moment in times[pod.metadata.uid] if moment > now]
+        def nudge_once(uid: str) -> None:
+            nudge(self._api, pods[uid][0])
+            times.tried(uid, now)
+
+        attempt_each(times.due(now), nudge_once)
+        return times.seconds_left(now)
 
 
 def nudge(api: Api, pod: Pod) -> None:

@@ -6,10 +6,10 @@ deletion, and would leave the pod for five minutes. It ignores a change to the p
 
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
 
 from controller.attempts import attempt_each
 from controller.nudges import annotate_for_retry
+from controller.retry_times import RetryTimes
 from core.kube.client import Api
 from core.kube.meta import find_condition
 from core.kube.pods import Pod
@@ -19,31 +19,31 @@ from core.kube.resource_api import DEVICE_CLASSES
 _AFTER_SECONDS = (5.0, 20.0, 65.0)
 _NO_DEVICES = "cannot allocate all claims"
 
-_Times = dict[tuple[str, str], list[float]]
-"""By pod UID and class: when its remaining tries are due."""
-
 
 class Requeuer:
     def __init__(self, api: Api, clock: Callable[[], float] = time.monotonic) -> None:
         self._api, self._clock = api, clock
-        self._times: _Times = {}
+        self._times: RetryTimes[tuple[str, str]] = RetryTimes()
+        """For a pod's UID with a class."""
 
     def run(self, satisfiable: Iterable[tuple[Pod, str]]) -> float | None:
         """Takes all such pods, each with the name of a class that it asks for. Returns the seconds until the next."""
-        now = self._clock()
+        now, times = self._clock(), self._times
         keys = {(pod.metadata.uid, name) for pod, name in satisfiable if _was_refused_devices(pod)}
-        self._times = times = {key: self._times.get(key, [now + delay for delay in _AFTER_SECONDS]) for key in keys}
-        due = {name for (_, name), moments in times.items() if moments and moments[0] <= now}
-        attempt_each(sorted(due), partial(self._change_class, times, now))
-        return min((moments[0] - now for moments in times.values() if moments), default=None)
+        times.follow(dict.fromkeys(keys, _AFTER_SECONDS), now)
+
+        def change_class(changed: str) -> None:
+            annotate_for_retry(self._api, DEVICE_CLASSES, changed)
+            for uid, name in keys:
+                if name == changed:
+                    times.tried((uid, name), now)
+
+        attempt_each(sorted({name for _, name in times.due(now)}), change_class)
+        return times.seconds_left(now)
 
     def start_over(self) -> None:
         """For an outage. A pod that is tied to one node may have spent its tries on another node's free devices."""
-        self._times = {}
-
-    def _change_class(self, times: _Times, now: float, name: str) -> None:
-        annotate_for_retry(self._api, DEVICE_CLASSES, name)
-        times |= {key: [moment for moment in times[key] if moment > now] for key in times if key[1] == name}
+        self._times = RetryTimes()
 
 
 def _was_refused_devices(pod: Pod) -> bool:
