@@ -4,18 +4,23 @@ That puts back what the rules took out, in fields that cannot change, and the AP
 only undoes a rewrite is dropped from the update. A real edit is left for the API server to judge.
 """
 
+from fractions import Fraction
+
 import msgspec
 
 from core.catalog.pools import Catalog
 from core.kube.claim_requests import REQUESTS_ANNOTATION
+from core.names import SCHEDULER
 from webhook import selectors
 from webhook.cpus import amount_of, requests_of
-from webhook.draft import Draft, DraftContainer, RefusalError
+from webhook.draft import Context, Draft, DraftContainer, RefusalError
 from webhook.rules.cpu_accounting import ACCOUNTED_ANNOTATION, MILLICORE
 from webhook.rules.inject import meaning
+from webhook.rules.routing import DEFAULT_SCHEDULER
 
 
-def keep_rewrites(pod: Draft, old: Draft, catalog: Catalog) -> None:
+def keep_rewrites(pod: Draft, old: Draft, context: Context) -> None:
+    catalog = context.catalog
     for key, expression in selectors.annotated(pod.annotations).items():
         if expression != old.annotations.get(key):
             raise RefusalError(f"{key} counts only when a pod is created: delete the pod, and create it again")
@@ -24,6 +29,7 @@ def keep_rewrites(pod: Draft, old: Draft, catalog: Catalog) -> None:
         pod.set(("metadata", "annotations", REQUESTS_ANNOTATION), record)
     requests, earlier = old.claim_requests, {container.name: container for container in old.containers}
     resources: set[str] = set()
+    accounted: list[int] = []
     for container in pod.containers:
         if not (before := earlier.get(container.name)):
             continue
@@ -36,8 +42,12 @@ def keep_rewrites(pod: Draft, old: Draft, catalog: Catalog) -> None:
         ]:
             pod.set((*container.path, "resources", "claims"), before.claims)
         if container.name in old.annotations.get(ACCOUNTED_ANNOTATION, "").split(","):
-            _keep_cpu(pod, container, before, held, catalog)
+            devices = catalog.power.cpu_devices(catalog.aliases) if catalog.power else ()
+            accounted.append(sum(held.get(name, 0) for name in devices))
+            _keep_cpu(pod, container, before, accounted[-1])
+    _keep_pod_cpu(pod, old, accounted)
     _keep_injected(pod, old, resources, catalog)
+    _keep_scheduler(pod, old, context.scheduler)
 
 
 def _keep_devices(
@@ -50,15 +60,30 @@ def _keep_devices(
             pod.remove_amount(container, name)
 
 
-def _keep_cpu(
-    pod: Draft, container: DraftContainer, before: DraftContainer, held: dict[str, int], catalog: Catalog
-) -> None:
-    devices = catalog.power.cpu_devices(catalog.aliases) if catalog.power else ()
-    count = sum(held.get(name, 0) for name in devices)
+def _keep_cpu(pod: Draft, container: DraftContainer, before: DraftContainer, count: int) -> None:
     for section, amounts in (("limits", container.limits), ("requests", requests_of(container))):
         raised = before.amounts(section)
-        if count and 0 <= amount_of("cpu", raised) - amount_of("cpu", amounts) - count <= MILLICORE:
+        if _is_raise(amount_of("cpu", raised) - amount_of("cpu", amounts), [count]):
             pod.set(container.place(section, "cpu"), raised["cpu"])
+
+
+def _keep_pod_cpu(pod: Draft, old: Draft, counts: list[int]) -> None:
+    for section in ("limits", "requests"):
+        amounts, raised = ((each.spec.get("resources") or {}).get(section) or {} for each in (pod, old))
+        if _is_raise(amount_of("cpu", raised) - amount_of("cpu", amounts), counts):
+            pod.set(("spec", "resources", section, "cpu"), raised["cpu"])
+
+
+def _is_raise(difference: Fraction, counts: list[int]) -> bool:
+    """Whether accounting adds this much for containers that have these numbers of custom devices."""
+    return any(counts) and 0 <= difference - sum(counts) <= MILLICORE * len(counts)
+
+
+def _keep_scheduler(pod: Draft, old: Draft, routed_to: str) -> None:
+    asked, has = (each.spec.get("schedulerName") for each in (pod, old))
+    was_routed = (asked, has) == (DEFAULT_SCHEDULER, routed_to) and asked != has
+    if was_routed or ((asked, has) == (SCHEDULER, DEFAULT_SCHEDULER) and old.claims):
+        pod.set(("spec", "schedulerName"), has)
 
 
 def _keep_injected(pod: Draft, old: Draft, resources: set[str], catalog: Catalog) -> None:

@@ -35,7 +35,7 @@ def on_pod(pod: Json, context: Context) -> Verdict:
 def on_update(pod: Json, old: Json, context: Context) -> Verdict:
     draft = Draft(pod)
     try:
-        updates.keep_rewrites(draft, Draft(old), context.catalog)
+        updates.keep_rewrites(draft, Draft(old), context)
     except RefusalError as refusal:
         return Verdict(refusal=str(refusal))
     return Verdict(draft.patch)

@@ -102,6 +102,19 @@ def test_a_pods_manifest_can_be_applied_again(install, name, limit, how):
     assert not install.apply(choosing(manifest, LARGE), *how)[0]
 
 
+@pytest.mark.parametrize(
+    ("pool", "named", "given"), [("plain", "default-scheduler", "devwarden"), ("gpu", "devwarden", "default-scheduler")]
+)
+def test_a_manifest_whose_scheduler_was_changed_can_be_applied_again(install, name, pool, named, given):
+    manifest = workloads.pod(name, {f"devwarden.io/{pool}": 1}, schedulerName=named)
+    for _ in range(2):
+        accepted, said = install.apply(manifest)
+        assert accepted, said
+        assert install.get("Pod", name)["spec"]["schedulerName"] == given
+    manifest["spec"]["schedulerName"] = "volcano"
+    assert not install.apply(manifest)[0]
+
+
 def cron_job(name, limits):
     job = {"spec": workloads.job(name, limits, "")["spec"]}
     spec = {"schedule": "@daily", "jobTemplate": job}

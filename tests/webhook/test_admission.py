@@ -189,6 +189,11 @@ def test_a_pod_with_claims_stays_with_the_default_scheduler_and_is_told_what_it_
         assert warning.endswith('devwarden.io/route: "false"')
 
 
+def test_a_pod_with_claims_leaves_the_bundled_scheduler_even_if_it_would_not_have_been_routed():
+    subject = pod({GPU: "1"}, resourceClaims=CLAIMS, schedulerName="devwarden")
+    assert admitted(subject)["spec"]["schedulerName"] == "default-scheduler"
+
+
 def test_claims_cost_nothing_with_the_clusters_own_scheduler_and_an_empty_list_is_none():
     assert "warnings" not in review(pod({ZIGBEE: "1"}, resourceClaims=CLAIMS), client=webhook(""))
     assert admitted(pod({ZIGBEE: "1"}, resourceClaims=[]))["spec"]["schedulerName"] == "devwarden"

@@ -14,7 +14,7 @@ from tests.builders import device_pool
 from tests.power import config, profile
 from tests.serving import seeded
 from webhook.draft import Context
-from webhook.verdicts import on_pod
+from webhook.verdicts import on_pod, on_update
 
 OURS, ALIAS, THEIRS = "devwarden.io/isolated", "example.com/isolated", "windriver.com/isolcpus"
 CORES, FAST, GOLD = "devwarden.io/cores", "power.intel.com/performance", "power.intel.com/gold"
@@ -157,6 +157,16 @@ def test_accounting_raises_pod_level_resources_too():
         "requests": {"cpu": "5"},
         "limits": {"cpu": "6", **MEMORY},
     }
+
+
+@pytest.mark.parametrize(("cpu", "restored"), [("1", True), ("3", False)])
+def test_applying_a_pod_again_keeps_its_raised_pod_level_cpu_unless_that_was_edited(cpu, restored):
+    stored = admitted(pod({THEIRS: "4"}, resources={"requests": {"cpu": "1"}}), ACCOUNTING)
+    again = deepcopy(stored)
+    again["spec"]["resources"]["requests"]["cpu"] = cpu
+    context = Context(ACCOUNTING, "devwarden", lambda _: PoolStatus(), NO_CLASSES)
+    kept = jsonpatch.apply_patch(again, list(on_update(deepcopy(again), stored, context).patch))
+    assert kept == (stored if restored else again)
 
 
 @st.composite

@@ -10,7 +10,7 @@ from webhook.draft import Context, Draft
 ORDER = 70
 
 ROUTE_ANNOTATION = f"{GROUP}/route"
-_DEFAULT_SCHEDULER = "default-scheduler"
+DEFAULT_SCHEDULER = "default-scheduler"
 # The scheduler makes a claim for a resource under this name.
 _DEVICE_CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"
 _UNCHECKED = (
@@ -24,33 +24,29 @@ def apply(pod: Draft, context: Context) -> None:
     if uses_dra := any(pool.spec.uses_dra for pool in pools):
         # A power profile, which has no groups, has nothing for the extender to check.
         pools = [pool for pool in pools if not pool.spec.uses_dra and (pool.spec.groups or pool.spec.external)]
-        _leave_the_bundled(pod)
+    has_claims = uses_dra or _has_claims(pod)
+    # It was routed before another webhook added the claim, or it is a copy of a pod that was.
+    if has_claims and pod.spec.get("schedulerName") == SCHEDULER:
+        pod.set(("spec", "schedulerName"), DEFAULT_SCHEDULER)
+        pod.note(f"set schedulerName to {DEFAULT_SCHEDULER}, for its resource claims")
     if not (pools and _wanted(pod, by_default=not all(pool.spec.external for pool in pools))):
         return
-    chosen = pod.spec.get("schedulerName") or _DEFAULT_SCHEDULER
-    routed = chosen == _DEFAULT_SCHEDULER and context.scheduler not in ("", chosen)
+    chosen = pod.spec.get("schedulerName") or DEFAULT_SCHEDULER
+    routed = chosen == DEFAULT_SCHEDULER and context.scheduler not in ("", chosen)
     if pod.spec.get("nodeName"):
         pod.warn("nodeName skips the scheduler, so device health is not checked: use a nodeSelector")
-    elif (routed or chosen == context.scheduler == SCHEDULER) and (uses_dra or _has_claims(pod)):
-        _leave_the_bundled(pod)
+    elif routed and has_claims:
         pod.warn(_UNCHECKED)
     elif routed:
         pod.set(("spec", "schedulerName"), context.scheduler)
         pod.note(f"set schedulerName to {context.scheduler}")
-    elif chosen not in (_DEFAULT_SCHEDULER, context.scheduler):
+    elif chosen not in (DEFAULT_SCHEDULER, context.scheduler):
         pod.warn(f"scheduler {chosen} does not check device health, unless it calls devwarden's extender")
 
 
 def _has_claims(pod: Draft) -> bool:
     names = (name for container in pod.containers for name in container.demand)
     return bool(pod.claims) or any(name.startswith(_DEVICE_CLASS_PREFIX) for name in names)
-
-
-def _leave_the_bundled(pod: Draft) -> None:
-    # It was routed before another webhook added the claim, or it is a copy of a pod that was.
-    if pod.spec.get("schedulerName") == SCHEDULER:
-        pod.set(("spec", "schedulerName"), _DEFAULT_SCHEDULER)
-        pod.note(f"set schedulerName to {_DEFAULT_SCHEDULER}, for its resource claims")
 
 
 def _wanted(pod: Draft, by_default: bool) -> bool:
