@@ -1,6 +1,7 @@
 """`check` on a node of the cluster. The config is read here, and narrowed by the node's labels as its agent would."""
 
 import dataclasses
+import hashlib
 
 import msgspec
 from msgspec.structs import replace
@@ -18,13 +19,15 @@ from plugin.config import Settings
 from plugin.config.generic import pool_name
 
 _HOSTNAME = "kubernetes.io/hostname"
+_LONGEST_NAME = 63
 
 
 def of_node(settings: Settings, pod: NodePod) -> Report:
     node = pod.node.metadata
     if not settings.configured:
         report = _ask(pod)
-        return dataclasses.replace(report, candidates=[_tied_to(pod.node, each) for each in report.candidates])
+        candidates = [_tied_to(pod.node, each) for each in report.candidates]
+        return dataclasses.replace(report, candidates=candidates, warnings=[*settings.warnings, *report.warnings])
     pools = Catalog.of(settings.pools).pools.values()
     applying = for_node((pool for pool in pools if pool.spec.applies_to(node.labels)), node.labels)
     report = _ask(pod, applying) if applying else Report([], [], [])
@@ -53,8 +56,10 @@ def _tied_to(node: Node, candidate: Candidate) -> Candidate:
     """A pool that selects by place holds on this node alone, and is named so that another node's cannot replace it."""
     if not (candidate.local and (hostname := node.metadata.labels.get(_HOSTNAME))):
         return candidate
-    metadata = {
-        "name": f"{candidate.pool['metadata']['name'][:40].rstrip('-')}-{pool_name(hostname, {})}"[:63].rstrip("-")
-    }
+    name = f"{candidate.pool['metadata']['name']}-{pool_name(hostname, {})}"
+    if len(name) > _LONGEST_NAME:
+        # Host names tend to differ only at their ends.
+        digest = hashlib.sha256(f"{name} {hostname}".encode()).hexdigest()[:6]
+        name = f"{name[: _LONGEST_NAME - 7].rstrip('-')}-{digest}"
     spec = {"nodeSelector": {"matchLabels": {_HOSTNAME: hostname}}, **candidate.pool["spec"]}
-    return dataclasses.replace(candidate, pool=candidate.pool | {"metadata": metadata, "spec": spec}, local=False)
+    return dataclasses.replace(candidate, pool=candidate.pool | {"metadata": {"name": name}, "spec": spec}, local=False)

@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -42,6 +43,9 @@ def command(
     from plugin.config import load
 
     settings = load(**flags)
+    if not (settings.pools or flags["config"] or flags["device"]):
+        # A config.yaml that merely lies in the working directory may be another program's.
+        settings = replace(settings, configured=False)
     refuse_two_hosts(node, image, settings.root)
     if node is not None:
         pod = NodePod.on(Api.connect(kubeconfig, context), node, image, namespace)

@@ -273,3 +273,11 @@ def test_a_device_that_cannot_be_read_is_named_and_the_others_still_get_their_po
         report = json.loads(run("-o", "json"))
     assert [each["pool"]["spec"]["groups"][0]["usb"][0]["vendor"] for each in report["candidates"]] == ["0bda"]
     assert report["warnings"] == [f"{STICK.sysfs}/serial cannot be read: Input/output error"]
+
+
+def test_another_programs_config_in_the_working_directory_does_not_keep_pools_from_being_proposed(tree):
+    tree.plug(STICK)
+    proposed = run()
+    assert "kind: DevicePool" in proposed
+    Path("config.yaml").write_text("theme: dark\n")
+    assert run() == proposed
