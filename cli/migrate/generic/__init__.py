@@ -111,8 +111,17 @@ def _advertised(config: GenericConfig, nodes: Sequence[Value]) -> list[str]:
 def _add(spec: PoolSpec, specs: dict[str, PoolSpec], notes: list[str]) -> None:
     """A resource has one pool, even if several installations served it."""
     earlier = specs.setdefault(spec.resource, spec)
-    if earlier != spec:
-        groups = earlier.groups + tuple(group for group in spec.groups if group not in earlier.groups)
-        nodes = spec.node_selector if spec.node_selector == earlier.node_selector else LabelSelector()
-        specs[spec.resource] = replace(spec, groups=groups, node_selector=nodes)
-        notes.append(f"{spec.resource} is set up twice: its pool has the groups of both, so check its `nodeSelector`")
+    if earlier == spec:
+        return
+    if earlier.node_selector != spec.node_selector:
+        earlier, spec = _selecting_by_group(earlier), _selecting_by_group(spec)
+    groups = earlier.groups + tuple(group for group in spec.groups if group not in earlier.groups)
+    specs[spec.resource] = replace(spec, groups=groups)
+    notes.append(f"{spec.resource} is set up twice: its pool has the groups of both, each for the nodes that had it")
+
+
+def _selecting_by_group(spec: PoolSpec) -> PoolSpec:
+    if spec.node_selector == LabelSelector():
+        return spec
+    groups = tuple(replace(group, node_selector=spec.node_selector) for group in spec.groups)
+    return replace(spec, groups=groups, node_selector=LabelSelector())

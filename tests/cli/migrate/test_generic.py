@@ -141,6 +141,17 @@ def test_two_daemonsets_that_serve_one_resource_give_one_pool_and_a_note():
     assert "squat.ai/fuse is set up twice" in result.stderr
 
 
+def test_daemonsets_on_different_nodes_keep_each_file_to_its_own_nodes():
+    files = {"a": "/dev/ttyUSB0", "b": "/dev/ttyACM0", "c": "/dev/ttyUSB0"}
+    sets = [
+        daemonset({"nodeSelector": {"host": host}}, args=["--device", FUSE.replace("/dev/fuse", file)])
+        for host, file in files.items()
+    ]
+    [spec] = specs(migrate(*sets, args=["--domain=squat.ai"]))
+    assert {each["nodeSelector"]["matchLabels"]["host"]: each["paths"][0]["path"] for each in spec["groups"]} == files
+    assert not spec.get("nodeSelector")
+
+
 def test_a_mistake_in_a_configmap_has_its_line_in_the_manifest():
     manifest = "kind: ConfigMap\ndata:\n  c.yaml: |\n    devices:\n    - name: a1\n      groups: [{count: x}]\n"
     assert "<stdin>:6: `count` is 'x'" in migrate(manifest, args=["--domain=squat.ai"]).stderr
