@@ -4,6 +4,7 @@ import stat
 from collections.abc import Iterable
 
 from cli.inventory.devices import PathRow
+from core.apis.devicepool import PoolSpec
 
 _RUNTIME = "set the runtime's device_ownership_from_security_context"
 
@@ -23,3 +24,11 @@ def permission_problem(
         return None
     fix = f"add {group} to the pool's inject.supplementalGroups, or " if by_group and group else "run as root, or "
     return f"{path.host} has mode {path.mode} and owner {path.owner}", fix + _RUNTIME
+
+
+def widest_permissions(spec: PoolSpec) -> str:
+    """A report does not say which of its pool's entries found a file."""
+    entries = [entry for group in spec.groups for entry in group.paths]
+    if not (entries and all(group.paths for group in spec.groups)):
+        return "rw"
+    return "".join(entry.permissions or "rw" for entry in entries)

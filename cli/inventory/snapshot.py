@@ -1,5 +1,6 @@
 """The cluster at one moment, as far as this user may see it."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -60,6 +61,13 @@ class Snapshot:
         status = self.reports[name].status
         amounts = {report.resource: str(report.healthy) for report in status.resources}
         return Node(ObjectMeta(name), status=NodeStatus(amounts, amounts, _READY, NodeInfo(status.boot_id)))
+
+    def uncordoned(self) -> "Snapshot":
+        """As a pod that tolerates a cordon finds the cluster."""
+        nodes = self.nodes and {
+            name: replace(node, spec=replace(node.spec, unschedulable=False)) for name, node in self.nodes.items()
+        }
+        return dataclasses.replace(self, nodes=nodes)
 
     def agents(self, node: str) -> list[Pod]:
         return [_PRESUMED_AGENT] if self.parts is None else self._agents.get(node, [])

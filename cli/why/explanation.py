@@ -13,9 +13,13 @@ from cli.why.findings import node_findings
 from cli.why.holding import holding_findings, holdings, preparation_findings
 from cli.why.related import Related
 from core.kube.meta import Struct, find_condition
+from core.kube.nodes import Taint
 from core.kube.pods import Pod
 from core.names import SCHEDULER
 from core.text.phrases import counted, nearest, some
+
+# Every pod of a DaemonSet tolerates it.
+_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
 class ClaimRow(Struct, frozen=True):
@@ -95,6 +99,8 @@ def _unbound(
     pod: PodDetails, claims: list[Ask], snapshot: Snapshot, now: float | None, related: Related
 ) -> tuple[list[Finding], list[NodeVerdict]]:
     """The nodes are looked at only if nothing rules them all out."""
+    if pod.tolerates(_CORDON):
+        snapshot = snapshot.uncordoned()
     findings = [found for resource in snapshot.plugin_demand(pod) for found in _naming(resource, snapshot)]
     findings += claim_findings(pod, claims, snapshot, related)
     verdicts = []
@@ -115,7 +121,7 @@ def _bound(
     only_others = held and all(holder.claim for _, holder in held)
     if not only_others and (stale := snapshot.stale_report_reason(node)):
         findings.append(Finding(f"what {node} reports may be out of date: {stale}", DOCTOR))
-    findings += (found for row, holder in held for found in holding_findings(pod, row, holder, now))
+    findings += (found for row, holder in held for found in holding_findings(pod, row, holder, snapshot, now))
     if ids := [row.id for row, _ in held]:
         return f"is on {node}, and holds {counted(len(ids), 'device')}: {some(ids, 16)}", findings
     findings += (found for resource in snapshot.plugin_demand(pod) for found in _naming(resource, snapshot))

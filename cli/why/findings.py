@@ -19,10 +19,12 @@ from core.text.phrases import some
 def node_findings(
     pod: PodDetails, name: str, snapshot: Snapshot, now: float | None, asks: list[Ask] | None = None
 ) -> list[Finding]:
-    """Empty if the node could serve the pod. Affinity, CPU, memory and volumes are left to the scheduler."""
+    """Empty if the node could serve the pod. Pod affinity, CPU, memory and volumes are left to the scheduler."""
     node, demand = snapshot.node(name), snapshot.plugin_demand(pod)
     if node is None:
         return [Finding("the node is gone", "")]
+    if snapshot.nodes is not None and not pod.spec.affinity.node_affinity.admits(node):
+        return [Finding("the pod's node affinity leaves the node out", "")]
     findings = list(_placement(pod, node)) if snapshot.nodes is not None else []
     for resource, wanted in demand.items():
         if pool := snapshot.catalog.pools.get(resource):
@@ -50,7 +52,7 @@ def _placement(pod: PodDetails, node: Node) -> Iterator[Finding]:
     if lacking := [f"{key}={value}" for key, value in pod.spec.node_selector.items() - node.metadata.labels.items()]:
         yield Finding(f"the pod's nodeSelector wants {some(sorted(lacking))}", "label the node, or change the selector")
     for taint in node.spec.taints:
-        if taint.effect != "PreferNoSchedule" and not any(found.tolerates(taint) for found in pod.spec.tolerations):
+        if taint.effect != "PreferNoSchedule" and not pod.tolerates(taint):
             advice = "add a toleration to the pod, or to the pool's inject.tolerations"
             yield Finding(f"the pod does not tolerate the taint {taint.key}:{taint.effect}", advice)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cli.inventory.access import permission_problem
+from cli.inventory.access import permission_problem, widest_permissions
 from cli.inventory.claims import Ask
 from cli.inventory.devices import DeviceRow, HolderRow, list_devices
 from cli.inventory.drivers import other_drivers_devices
@@ -19,7 +19,9 @@ def holdings(pod: PodDetails, snapshot: Snapshot) -> list[tuple[DeviceRow, Holde
     return [(row, holder) for row, holder in found if holder]
 
 
-def holding_findings(pod: PodDetails, row: DeviceRow, holder: HolderRow, now: float | None) -> Iterator[Finding]:
+def holding_findings(
+    pod: PodDetails, row: DeviceRow, holder: HolderRow, snapshot: Snapshot, now: float | None
+) -> Iterator[Finding]:
     describe = f"`kubectl describe pod -n {holder.namespace} {holder.pod}`"
     if holder.state == "Lost":
         yield Finding(f"it has lost {row.id}: {holder.reason}", f"{describe} says whether it will be moved")
@@ -34,8 +36,9 @@ def holding_findings(pod: PodDetails, row: DeviceRow, holder: HolderRow, now: fl
         advice = "its container is to start again with the new ones; failing that, the pod counts as having lost it"
         yield Finding(f"{row.id} is back, and the container still has its old files", advice)
     user, groups = pod.identity(holder.container)
+    pool = snapshot.catalog.find(row.resource)
     for path in row.paths if user else ():
-        if found := permission_problem(path, groups, user):
+        if found := permission_problem(path, groups, user, widest_permissions(pool.spec) if pool else "rw"):
             yield Finding(f"it runs as user {user}, and {found[0]}", found[1])
 
 

@@ -103,6 +103,17 @@ def test_a_file_that_a_non_root_pod_could_not_open_is_told(mode, groups, status)
     assert found.startswith(status)
 
 
+@pytest.mark.parametrize(("granted", "status"), [(["r"], "ok"), (["r", "rw"], "warn")])
+def test_a_file_that_its_pool_hands_over_for_reading_need_not_be_writable(granted, status):
+    file = {"host": "/dev/kmsg", "container": "/dev/kmsg", "mode": "0644", "owner": "0:0"}
+    groups = [{"paths": [{"path": "/dev/kmsg", "permissions": each}]} for each in granted]
+    snapshot = cluster(
+        {"node-a": [offering(device("kmsg", paths=[file]))]}, pools=[builders.device_pool("gpu", groups=groups)]
+    )
+    [found] = outcomes(permissions, snapshot)
+    assert found.startswith(status)
+
+
 @pytest.mark.parametrize(
     ("kubelet", "runtime", "labels", "mounted", "reporting", "advised"),
     [

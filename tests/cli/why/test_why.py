@@ -112,6 +112,40 @@ def test_a_holder_that_cannot_open_its_file_is_told(security, barred):
     assert ["add 20 to the pool's inject.supplementalGroups" in finding for finding in found] == [True] * barred
 
 
+def test_a_sidecar_that_holds_a_file_goes_by_its_own_user():
+    file = {"host": "/dev/ttyACM0", "container": "/dev/ttyACM0", "mode": "0660", "owner": "0:20"}
+    sidecar = builders.container({GPU: 1}) | {"restartPolicy": "Always", "securityContext": {"runAsUser": 0}}
+    spec = {"containers": [{"name": "other"}], "initContainers": [sidecar], "securityContext": {"runAsUser": 1000}}
+    assert told(subject(nodeName="node-a", **spec), offering(device("tty", "app", paths=[file]))) == []
+
+
+def requiring(*terms):
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": list(terms)}}}
+
+
+@pytest.mark.parametrize("cordoned", [False, True])
+def test_a_daemonsets_pod_waits_for_the_device_of_its_own_node(cordoned):
+    pod = subject(
+        affinity=requiring({"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["node-a"]}]}),
+        tolerations=[{"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}],
+    )
+    offerings = {"node-a": [offering(device("card0", "old"))], "node-b": [IDLE]}
+    found = explain(pod, cluster(offerings, nodes={"node-a": {"unschedulable": cordoned}}), NOW)
+    assert found.summary == f"waits for 1 {GPU}, which no node can give it now"
+    assert [[each.problem for each in node.findings] for node in found.nodes] == [
+        [f"1 of 1 {GPU} in use, by default/old"],
+        ["the pod's node affinity leaves the node out"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("operators", "fits"), [(["Exists"], False), (["Gt"], False), (["NotIn"], True), (["In", "DoesNotExist"], True)]
+)
+def test_one_term_of_a_node_affinity_must_admit_the_node(operators, fits):
+    terms = [{"matchExpressions": [{"key": "cores", "operator": each, "values": ["8"]}]} for each in operators]
+    assert (told(subject(affinity=requiring(*terms)), IDLE) == []) == fits
+
+
 def test_a_card_that_is_held_through_another_pool_is_named_with_its_holder():
     [node] = explain(subject({"devwarden.io/big": 1}), overlapping(), NOW).nodes
     assert [each.problem for each in node.findings] == [
