@@ -1,5 +1,6 @@
 """`usage`, on made-up series. tests/e2e/test_usage.py reads a real Prometheus."""
 
+import io
 import json
 
 import pytest
@@ -65,3 +66,29 @@ def test_a_mistake_names_its_fix(args, message):
     [port] = free_ports(1)
     result = CliRunner().invoke(main, ["usage", *(arg.format(port=port) for arg in args)], env={"PROMETHEUS_URL": None})
     assert (result.exit_code, message in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("url", "asked", "authorization"),
+    [
+        ("http://me:p%40ss@127.0.0.1:1", "http://127.0.0.1:1/api/", "Basic bWU6cEBzcw=="),
+        ("http://127.0.0.1:1/team@a", "http://127.0.0.1:1/team@a/api/", None),
+    ],
+)
+def test_a_login_in_the_url_is_sent_as_basic_authentication(monkeypatch, url, asked, authorization):
+    requests = []
+
+    def urlopen(request, timeout):
+        requests.append((request.full_url[: len(asked)], request.get_header("Authorization")))
+        return io.BytesIO(b'{"data": {"result": []}}')
+
+    monkeypatch.setattr(prometheus, "urlopen", urlopen)
+    prometheus.counters(url, "", 0, 60)
+    assert requests == [(asked, authorization)]
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+def test_no_error_repeats_the_password(scheme):
+    [port] = free_ports(1)
+    said = CliRunner().invoke(main, ["usage", f"--prometheus={scheme}me:secret@127.0.0.1:{port}"]).stderr
+    assert (f"127.0.0.1:{port}" in said, "secret" in said) == (True, False)
