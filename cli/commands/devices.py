@@ -71,5 +71,7 @@ def command(
         print_data({"devices": rows, "warnings": seen.warnings}, output)
     elif rows:
         table.print_devices(rows, wide=output == "wide")
+    elif criteria["health"] or criteria["namespace"] or criteria["held"] is not None:
+        click.echo("No device matches.", err=True)
     else:
         click.echo("No devices found. `devwarden doctor` says why a pool matches nothing.", err=True)

@@ -218,6 +218,9 @@ class Api:
                 self._pool = None  # The client's certificate may have been renewed on disk.
             if response.status >= 300:
                 raise status_error(response.read(), response.status, response.headers.get("Retry-After", ""))
+            if response.headers.get("Content-Type", "").startswith("text/html"):
+                response.close()
+                raise ApiError(502, f"{self._server} answers with a web page: log in to its proxy, or check --context")
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise self._unreachable(error) from error
         return response

@@ -39,6 +39,7 @@ def issue(folder, name, issuer=None, address=None, days=1):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(200)
+        self.send_header("Content-Type", "text/html; charset=utf-8" if self.path == "/login" else "text/plain")
         self.end_headers()
         self.wfile.write(b"reached")
 
@@ -124,3 +125,8 @@ def test_a_kubeconfig_may_turn_verification_off(tmp_path, serve):
 def test_a_missing_kubeconfig_is_named(tmp_path):
     with pytest.raises(UserError, match=r"cannot use the kubeconfig \S+/none: "):
         Api.connect(str(tmp_path / "none"))
+
+
+def test_a_proxys_login_page_is_an_error_that_names_the_fix(tmp_path, serve, connect):
+    with pytest.raises(ApiError, match="answers with a web page: log in to its proxy"):
+        connect(serve(issue(tmp_path, "ca"))).request("GET", "/login")
