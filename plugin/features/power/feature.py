@@ -137,14 +137,14 @@ class PowerFeature:
             self._online = cpu_topology.online(snapshot.host)
         except UnreadableError as error:
             if not self._online:
-                return Plan(unfit=dict.fromkeys(names, str(error)), in_doubt=range(MAX_CPUS))
+                return Plan(unfit=dict.fromkeys(names, str(error)), in_doubt=frozenset(range(MAX_CPUS)))
             errors.append(str(error))
         reserved = reserved_cpus(desired, _set_aside(snapshot, self._online), _offered(desired, snapshot))
         untouched = reserved - named_cpus(desired, scheduled)
         cpus = self._read_abilities(self._online - untouched, desired.sets_c_states, errors)
         planned = Planner(desired, scheduled, cpus, reserved).plan(snapshot.holdings, snapshot.cluster.pods)
         # A CPU that is set aside is not reserved if a pool offers it, which a pool that failed may do.
-        planned.in_doubt = self._online - cpus.keys() - (untouched if all_cpus_found(snapshot) else set())
+        planned.in_doubt |= self._online - cpus.keys() - (untouched if all_cpus_found(snapshot) else set())
         planned.warnings += [(name, text) for name in names for text in errors[:1]]
         return planned
 

@@ -1,7 +1,7 @@
 """Which profiles a node can offer, and which CPU should have which settings. Nothing here touches the host."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from core.apis.node_power import CStateRule
@@ -28,8 +28,8 @@ class Plan:
     """Each with its profile."""
     errors: list[str] = field(default_factory=list)
     """What stands in the way of the node's settings."""
-    in_doubt: Container[int] = frozenset()
-    """The CPUs that might have had a target if all could be read. They keep what they have."""
+    in_doubt: frozenset[int] = frozenset()
+    """The CPUs whose target cannot be told, or whose holder's profile they cannot take. They keep what they have."""
 
 
 def reserved_cpus(desired: DesiredPower, set_aside: Iterable[int], offered: Iterable[int]) -> frozenset[int]:
@@ -64,6 +64,7 @@ class Planner:
         exclusive = self._exclusive(held, pods)
         result.targets = self._shared() | self._of_reserved() | exclusive
         self._follow_c_state_rules(exclusive)
+        result.targets = {cpu: target for cpu, target in result.targets.items() if cpu not in result.in_doubt}
         return result
 
     def _exclusive(self, held: Sequence[Holding], pods: Mapping[str, Pod]) -> dict[int, Target]:
@@ -76,9 +77,14 @@ class Planner:
             if reserved := own & self._reserved:
                 warn((name, f"{container} keeps reserved CPUs {format_cpus(reserved)} untuned"))
             cpus, pod = [cpu for cpu in self._unreserved if cpu in own], pods.get(holder.pod_key)
-            targets |= self._targets(name, cpus)[0]
+            fitting, unfit = self._targets(name, cpus)
+            targets |= fitting
             if pod and (scheduled := self._scheduled.profile_of(pod.metadata.labels)):
                 targets |= self._named_in("schedule", scheduled, cpus)
+            # A mistake in an edit must not hand a running container's CPUs to the shared profile.
+            if kept := set(cpus) - targets.keys():
+                self._plan.in_doubt |= kept
+                warn((name, f"{container} keeps the present settings of CPUs {format_cpus(kept)}: {unfit}"))
         return targets
 
     def _shared(self) -> dict[int, Target]:

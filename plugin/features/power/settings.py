@@ -82,7 +82,9 @@ def capacity(profile: PowerProfileSpec, online_cpus: int) -> int:
 def _frequencies(profile: PowerProfileSpec, abilities: Abilities, default: Preference) -> tuple[int, int]:
     floor, ceiling = abilities.min // 1000, abilities.max // 1000
     if not profile.max:
-        high = (100 * ceiling - (ceiling - floor) * default.step_down) // 100
+        # A driver with a table counts boost into the ceiling, and has no step for it.
+        top = max(abilities.steps, default=abilities.max) // 1000
+        high = (100 * top - (top - floor) * default.step_down) // 100
         low = floor if default.band is None else high - default.band
     elif floor <= profile.min <= profile.max <= ceiling:
         low, high = profile.min, profile.max

@@ -106,6 +106,8 @@ class Tuner:
         values = tuned.earlier | (target.settings if target else {})
         written, failures = self._files.setdefault(cpu, CpuFiles(cpu)).set(host, values)
         if failures:
+            if written and target and target.profile != tuned.profile:
+                self._cpus[cpu] = _Tuned(tuned.earlier)
             return failures[0]
         if target:
             self._cpus[cpu] = _Tuned({name: tuned.earlier[name] for name in target.settings}, target.profile)

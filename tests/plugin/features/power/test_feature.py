@@ -238,6 +238,19 @@ def test_a_refused_c_state_names_the_capability_and_the_frequencies_are_set_all_
     gold = profile("gold", epp="performance", cStates={"C6": False})
     [(_, warning)] = node.settle((ISOLATED, 2), (GOLD, "gold"), profiles=[gold]).warnings
     assert ("add SYS_ADMIN to securityContext.capabilities.add" in warning, node.tuned()) == (True, {2: FAST})
+    node.settle(profiles=[IDLE])
+    assert node.settle((ISOLATED, 2), (GOLD, "gold"), profiles=[IDLE, gold]).cpu_profiles == {"idle": "0-1,3"}
+
+
+@pytest.mark.parametrize("mistake", [{"cStates": {"c6": False}}, {"min": 3400, "max": 3700}])
+def test_a_holder_keeps_its_settings_when_an_edit_makes_its_profile_unfit(node, mistake):
+    held = (ISOLATED, 2), (GOLD, "gold")
+    node.settle(*held, profiles=[IDLE, profile("gold", epp="performance")])
+    edited = [IDLE, profile("gold", epp="performance", **mistake)]
+    [(_, warning)] = node.settle(*held, profiles=edited).warnings
+    assert (node.tuned()[2], "keeps the present settings of CPUs 2: CPU 2 cannot" in warning) == (FAST, True)
+    node.settle(profiles=edited)
+    assert node.tuned()[2] == SLOW
 
 
 @pytest.mark.parametrize(("governor", "afterwards"), [("powersave", "default"), ("performance", "performance")])

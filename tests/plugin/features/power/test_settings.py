@@ -25,6 +25,13 @@ def test_the_power_preference_spans_the_lowest_quarter_of_the_range():
     assert (capacity(profile, 64), settings[MIN], settings[MAX], settings[EPP]) == (64, "800000", "1475000", "power")
 
 
+def test_boost_above_a_drivers_table_does_not_lift_the_saving_profiles_to_its_top_step():
+    epyc = Abilities(1_500_000, 3_529_000, ("powersave",), steps=(2_450_000, 2_000_000, 1_500_000))
+    preferences = ("performance", "balance_performance", "balance_power")
+    highest = [settings_for(PowerProfileSpec(epp=each), epyc)[MAX] for each in preferences]
+    assert highest == ["2450000", "2000000", "1500000"]
+
+
 def test_capacity_is_at_least_one_and_can_be_set():
     assert capacity(PowerProfileSpec(epp="performance"), 2) == 1
     assert capacity(PowerProfileSpec(epp="performance", capacity=12), 2) == 12
