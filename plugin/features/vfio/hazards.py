@@ -31,7 +31,7 @@ class _Mount:
 
 def hazards(tree: FileTree, sysfs: str) -> list[str]:
     """For the device with this folder, and everything behind it. Raises UnreadableError."""
-    return [*_console(tree, sysfs), *_interfaces(tree, sysfs), *_disks(tree, sysfs), *_tenants(tree, sysfs)]
+    return [hazard for find in (_console, _interfaces, _disks, _tenants, _uio) for hazard in find(tree, sysfs)]
 
 
 def within(path: str | None, folder: str) -> bool:
@@ -136,3 +136,9 @@ def _tenants(tree: FileTree, sysfs: str) -> Iterator[str]:
         yield "it has virtual functions"
     if tree.glob(f"{sysfs}/*/mdev_type") or (tree.read(f"{sysfs}/nvidia/current_vgpu_type") or "0") != "0":
         yield "it has a vGPU"
+
+
+def _uio(tree: FileTree, sysfs: str) -> Iterator[str]:
+    """As DPDK on the host does, with no interface to show for it."""
+    if tree.list(f"{sysfs}/uio"):
+        yield "nothing tells whether a program uses it through UIO: unbind it from that driver"

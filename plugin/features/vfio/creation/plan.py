@@ -24,8 +24,8 @@ from plugin.host.vgpus import Room, Survey
 
 # A vGPU's UUID follows from this, and so it must never change.
 _UUIDS = uuid.uuid5(uuid.NAMESPACE_DNS, GROUP)
-# Displays and accelerators. On another node, a GPU's address may be a network card's.
-_GPU_CLASSES = ("03", "12")
+# On another node, the same address may be a network card's, or that of a GPU which has no vGPUs.
+_NVIDIA, _DISPLAY = "10de", "03"
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,9 @@ def _wishes(pools: Sequence[Pool], survey: Survey, host: Host) -> Iterator[tuple
                 parents = {each.parent for each in mdev.selected(selector, survey.vgpus, host)}
                 parents |= {each.parent for each in mdev.selected(selector, survey.rooms, host)}
                 cards = {vgpus.card_of(host, parent).address for parent in parents}
-                # Such a card tells its types only once it has virtual functions.
+                # NVIDIA's newer cards tell their types only once they have virtual functions.
                 named = Function(host, full_address(selector.parent)) if selector.parent else None
-                if named and named.class_id.startswith(_GPU_CLASSES) and sriov.capacity(named):
+                if named and named.vendor == _NVIDIA and named.class_id.startswith(_DISPLAY) and sriov.capacity(named):
                     cards.add(named.address)
                 yield from ((card, _Wish(pool, group, selector)) for card in sorted(cards))
 

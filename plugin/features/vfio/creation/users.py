@@ -41,7 +41,5 @@ def _host_uses(removal: Removal, host: Host) -> Iterator[str]:
         if not isinstance(removal.record, Vgpu):
             found = hazards(host, folder) or filter(None, [openers.hazard(folder)])
             yield from (f"{name}: {hazard}" for hazard in found)
-        if host.list(f"{folder}/uio"):
-            yield f"{name}: nothing tells whether a program uses it through UIO: unbind it from that driver"
         if reason := group_use(host, folder):
             yield f"{name}: {reason}"

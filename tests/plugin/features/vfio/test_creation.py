@@ -305,7 +305,10 @@ def test_a_refusal_is_explained_and_leaves_nothing_behind(node):
 def test_a_card_that_is_named_gets_virtual_functions_for_its_vgpus(node):
     node.settle(vgpus(2, parent=NIC.address))
     assert node.writes == [], "a network card has no vGPUs"
-    node.drivers.plug(gpu := replace(NIC, address="0000:05:00.0", class_id="030200"))
+    node.drivers.plug(intel := replace(NIC, address="0000:00:02.0", class_id="030000"))
+    node.settle(vgpus(2, parent=intel.address))
+    assert node.writes == [], "Intel's virtual functions have no vGPUs"
+    node.drivers.plug(gpu := replace(NIC, address="0000:05:00.0", vendor="10de", class_id="030200"))
     node.settle(vgpus(2, parent=gpu.address))
     assert len(node.drivers.functions) == 7
     node.settle()

@@ -75,6 +75,10 @@ def frame_buffers(**cards):
         ({f"{CARD}/sriov_numvfs": "8"}, "it has virtual functions"),
         ({f"{CARD}/some-uuid/mdev_type": ""}, "it has a vGPU"),
         ({f"{CARD}/nvidia/current_vgpu_type": "745"}, "it has a vGPU"),
+        (
+            {f"{CARD}/uio/uio0/name": "igb_uio"},
+            "nothing tells whether a program uses it through UIO: unbind it from that driver",
+        ),
         (DISK | mounts(), ""),
         (DISK, "it has the disk sda, and the host's /proc/1/mountinfo cannot be read"),
         (DISK | mounts("9 1 8:1 / /data rw - xfs /dev/root rw"), "the disk sda1 is mounted on /data"),
