@@ -24,9 +24,12 @@ def readings(tree: FileTree, sysfs: str) -> Iterator[tuple[str, float]]:
     """By metric. A card that sleeps is idle, and reading it would wake it."""
     with suppress(UnreadableError):
         if tree.read(f"{sysfs}/power/runtime_status") == "suspended":
-            yield "devwarden_gpu_utilization_ratio", 0
+            # With a driver that tells no load while awake, the card would seem idle at all times.
+            if tree.stat(f"{sysfs}/gpu_busy_percent"):
+                yield "devwarden_gpu_utilization_ratio", 0
             return
     for metric, (_, patterns, unit) in READINGS.items():
         with suppress(UnreadableError, ValueError):
-            if files := [file for pattern in patterns for file in tree.glob(f"{sysfs}/{pattern}")]:
+            # By length, so that temp2 comes before temp10.
+            if files := [file for pattern in patterns for file in sorted(tree.glob(f"{sysfs}/{pattern}"), key=len)]:
                 yield metric, int(tree.read(files[0]) or "") * unit

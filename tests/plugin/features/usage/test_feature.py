@@ -111,7 +111,8 @@ def test_a_gpu_is_read_only_with_telemetry_and_never_while_it_sleeps(node):
     files = {
         "gpu_busy_percent": 37,
         "mem_info_vram_used": 1024,
-        "hwmon/hwmon3/temp1_input": 61000,
+        "hwmon/hwmon3/temp2_input": 61000,
+        "hwmon/hwmon3/temp10_input": 40000,
         "power/runtime_status": "active",
     }
     folder = node.tree.root / CARD.sysfs[1:]
@@ -132,3 +133,5 @@ def test_a_gpu_is_read_only_with_telemetry_and_never_while_it_sleeps(node):
     assert {(each.labels["holder_namespace"], each.labels["holder_pod"]) for each in samples} == {("team-a", "app")}
     (folder / "power/runtime_status").write_text("suspended\n")
     assert [each.value for each in node.samples("devwarden_gpu")] == [0]
+    (folder / "gpu_busy_percent").unlink()
+    assert node.samples("devwarden_gpu") == []
