@@ -18,8 +18,6 @@ from plugin.model.advice import Advice
 from plugin.model.errors import UnreadableError
 from plugin.model.holdings import CPU
 
-# In cgroup v2 and v1, as a container sees its own.
-_OWN_CPUSET = ("/sys/fs/cgroup/cpuset.cpus.effective", "/sys/fs/cgroup/cpuset/cpuset.effective_cpus")
 # The static policy rewrites the agent's cpuset too, which on older kernels resets its affinity.
 _RECHECK_SECONDS = 5.0
 _CONTESTED = "the kubelet's static CPU policy may also hand it out: add it to the kubelet's reservedSystemCPUs"
@@ -49,7 +47,7 @@ class IsolationFeature:
                 offered[resource].add(cpu)
         for resource, cpus in offered.items():
             try:
-                warnings = _intrusions(cpus & (own_cpuset() or cpus), cpu_topology.isolated(snapshot.host))
+                warnings = _intrusions(cpus & (own_cpuset(FileTree()) or cpus), cpu_topology.isolated(snapshot.host))
             except UnreadableError as error:
                 warnings = [f"other pods may run on its CPUs: {error}"]
             advice.warnings += [(resource, warning) for warning in warnings]
@@ -66,9 +64,13 @@ class IsolationFeature:
         return _RECHECK_SECONDS if avoided and self._kubelets else None
 
 
-def own_cpuset() -> frozenset[int]:
+def own_cpuset(container: FileTree) -> frozenset[int]:
     """The agent is a pod like any other, so this is where the kubelet lets pods run. Empty if it is not there."""
-    return next(filter(None, (cpu_topology.listed(FileTree(), path) for path in _OWN_CPUSET)), frozenset())
+    # Under cgroup v2, a privileged container sees the host's whole hierarchy. Any other has its own group at the top.
+    lines = (container.read("/proc/self/cgroup") or "").splitlines()
+    group = next((line.removeprefix("0::") for line in lines if line.startswith("0::")), "")
+    files = (f"/sys/fs/cgroup{group.rstrip('/')}/cpuset.cpus.effective", "/sys/fs/cgroup/cpuset/cpuset.effective_cpus")
+    return next(filter(None, (cpu_topology.listed(container, file) for file in files)), frozenset())
 
 
 def _intrusions(open_to_all: set[int], isolated: frozenset[int]) -> list[str]:
