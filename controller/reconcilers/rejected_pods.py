@@ -4,6 +4,8 @@ Such a pod is Failed for good. Most owners have replaced it already, but a Daemo
 Job waits up to a second before it looks at a changed pod, and does not count one that has been cleared away by then.
 """
 
+import time
+
 from prometheus_client import Counter
 
 from controller.cluster import Cluster
@@ -18,6 +20,12 @@ _NO_OWNER = (
     "A Deployment's pod is replaced at once, and a pod of a pool with `api: DRA` is never rejected"
 )
 _DRY_RUN = "This pod would be deleted, but for --dry-run"
+_REPEATED = "The kubelet keeps rejecting this owner's pods, so this one is left to it, to count and to back off"
+
+# Clearing their pods away takes these owners' own brakes off, so that a lasting fault would make an endless loop.
+_BACKING_OFF = ("DaemonSet", "Job")
+_MOST_CLEARED = 5
+_COUNTED_SECONDS = 600
 
 _CLEARED = Counter("devwarden_rejects_cleared", "Pods that a kubelet rejected, and that were deleted.")
 
@@ -31,6 +39,8 @@ class RejectedPodReconciler:
         self._cluster = cluster
         self._never_admitted: set[str] = set()
         """By UID. A Failed pod does not show whether it had run, so this is noted as it fails."""
+        self._cleared: list[tuple[float, tuple[str, str]]] = []
+        """When a pod that was never admitted was cleared away, with its owner's UID and its node."""
         self._queue = cluster.queue("rejects", self.reconcile)
         cluster.pods.subscribe(self._pod_changed)
         cluster.catalog.subscribe(self._enqueue_all)
@@ -40,11 +50,20 @@ class RejectedPodReconciler:
         pod, catalog = cluster.pods.get(key), cluster.catalog.current
         if pod and is_abandoned(pod, catalog):
             cluster.events.record(PODS, pod, "RejectedPod", _NO_OWNER)
-        if not (pod and is_collectable(pod, catalog, never_admitted=pod.metadata.uid in self._never_admitted)):
+        never_admitted = pod is not None and pod.metadata.uid in self._never_admitted
+        if not (pod and (owner := pod.metadata.controller)):
             return
+        if not is_collectable(pod, catalog, never_admitted=never_admitted):
+            return
+        now, place = time.monotonic(), (owner.uid, pod.spec.node_name)
+        self._cleared = [(at, where) for at, where in self._cleared if now < at + _COUNTED_SECONDS]
         if cluster.settings.dry_run:
             cluster.events.record(PODS, pod, "RejectedPod", _DRY_RUN, warning=False)
+        elif never_admitted and sum(where == place for _, where in self._cleared) >= _MOST_CLEARED:
+            cluster.events.record(PODS, pod, "RejectedPod", _REPEATED)
         elif recreate(cluster.api, pod):
+            if never_admitted and owner.kind in _BACKING_OFF:
+                self._cleared.append((now, place))
             _CLEARED.inc()
             cluster.events.record(PODS, pod, "RejectedPod", f"Deleted: {pod.status.message}", warning=False)
 

@@ -1,11 +1,14 @@
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from controller.cluster import Cluster, Settings
+from controller.reconcilers import rejected_pods
 from controller.reconcilers.rejected_pods import RejectedPodReconciler, is_abandoned, is_collectable
 from core.kube.pods import MIRROR_ANNOTATION
 from tests.builders import catalog, device_pool, pod
+from tests.clock import Clock
 
 NAME = "devwarden.io/zigbee"
 VMI = {"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstance", "name": "vm", "controller": True}
@@ -68,3 +71,22 @@ def test_a_job_is_spared_the_failure_only_of_a_pod_that_was_never_admitted(befor
         cluster.pods.put("default/app", pod("app", {NAME: 1}, "node-a", metadata=metadata, status=status))
     reconciler.reconcile("default/app")
     assert calls == ([[], "uid-app"] if spared else [])
+
+
+@pytest.mark.parametrize(("owner", "cleared"), [("Job", 5), ("DaemonSet", 5), ("ReplicaSet", 8)])
+def test_an_owner_whose_pods_are_always_rejected_gets_its_back_off_back(monkeypatch, owner, cleared):
+    clock, api = Clock(monkeypatch, rejected_pods), Mock()
+    cluster = Cluster(api, Settings())
+    cluster.catalog.device_pools.put("zigbee", device_pool())
+    reconciler = RejectedPodReconciler(cluster)
+
+    def reject(name, node="node-a"):
+        for status in ({"phase": "Pending", "conditions": SCHEDULED}, {"phase": "Failed", "reason": f"OutOf{NAME}"}):
+            cluster.pods.put(f"default/{name}", pod(name, {NAME: 1}, node, owner=owner, status=status))
+        reconciler.reconcile(f"default/{name}")
+        return api.delete.call_count
+
+    assert max(reject(f"app-{number}") for number in range(8)) == cleared
+    assert reject("elsewhere", "node-b") == cleared + 1
+    clock.sleep(600)
+    assert reject("later") == cleared + 2
