@@ -18,6 +18,8 @@ def doubtful(names: Sequence[str], demand: Demand, index: Index) -> list[str]:
     found: dict[str, None] = {}
     for resource, wanted in demand.items():
         found |= dict.fromkeys(_short_of(wanted, names, index.room(resource)))
+    if len(demand) > 1 and index.overlapping:
+        found |= dict.fromkeys(filter(index.overlapping.__contains__, names))
     return list(found)
 
 

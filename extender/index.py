@@ -64,6 +64,8 @@ class Index:
         self.states: dict[str, NodeState] = {}
         self.avoided: set[str] = set()
         """The nodes with a PreferNoSchedule taint."""
+        self.overlapping: set[str] = set()
+        """The nodes where two pools offer one device."""
         self.rejections = Rejections()
         self._unbound: dict[str, Counter[str]] = {}
         self.assumed = AssumedPods(self._unbound.get)
@@ -142,6 +144,7 @@ class Index:
         if old and new and any(new.allocatable.get(each, 0) < amount for each, amount in old.allocatable.items()):
             self.assumed.allocatable_fell(name)
         if _overlaps(old) != _overlaps(new):
+            self.overlapping ^= {name}
             self.assumed.set_overlapping(name, _overlaps(new))
 
     def _state(self, name: str) -> NodeState | None:

@@ -38,7 +38,7 @@ def node_findings(
 
 
 def _refusal(node: Node, demand: Demand, snapshot: Snapshot) -> str:
-    """What the extender says. Enough shares are free by now, so this is about NUMA nodes."""
+    """What the extender says. Each pool has enough free shares by now, so this is about NUMA nodes or overlaps."""
     name = node.metadata.name
     status = snapshot.reports.get(name, NodeDevices()).status
     state = NodeState.of(node, status.boot_id, status.resources, snapshot.agents(name))

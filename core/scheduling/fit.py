@@ -105,6 +105,8 @@ class NodeState:
                 # Which devices it takes is known only once the kubelet has admitted it.
                 if other in self.arriving or other in assumed:
                     return f"a pod that is starting may take the {resource} devices through another pool"
+                if other in demand and wanted + demand[other] > self._free_in_both(resource, other):
+                    return f"too few devices are free for both {' and '.join(sorted((resource, other)))}"
         return ""
 
     def numa_reason(self, demand: Demand) -> str:
@@ -114,3 +116,13 @@ class NodeState:
     def free(self, resource: str) -> int:
         """The healthy shares that no pod holds or is about to."""
         return max(0, self.counts[resource].free - self.arriving.get(resource, 0))
+
+    def _free_in_both(self, first: str, second: str) -> int:
+        """The most shares that two overlapping pools can give one pod. A device goes through only one of them."""
+        if second not in self.counts:
+            return self.free(first)
+        common = self.counts[first].overlaps[second]
+        # Where one device stands for several, as a card does for its partitions, a count tells nothing.
+        common = common if self.counts[second].overlaps.get(first) == common else 0
+        taken = min(self.counts[name].total - self.free(name) for name in (first, second))
+        return self.free(first) + self.free(second) - max(0, common - taken)

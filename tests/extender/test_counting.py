@@ -144,6 +144,23 @@ def test_pods_of_two_pools_that_offer_one_device_go_to_its_node_one_at_a_time(ex
     assert place(extender, "owner") == ""
 
 
+@pytest.mark.parametrize(
+    ("every", "large", "wanted", "fits"),
+    [
+        pytest.param({"healthy": 1}, {"healthy": 1}, 1, False, id="one card"),
+        pytest.param({"healthy": 2}, {"healthy": 1}, 1, True, id="a small card too"),
+        pytest.param({"healthy": 4, "used": 3}, {"healthy": 1, "total": 2}, 1, False, id="one large card is left"),
+        pytest.param({"healthy": 4, "used": 1}, {"healthy": 1, "total": 2}, 2, True, id="one large card is held"),
+    ],
+)
+def test_a_pod_that_asks_for_two_overlapping_pools_needs_a_device_for_each(extender, every, large, wanted, fits):
+    every, large = ({"total": each["healthy"]} | each for each in (every, large))
+    common = large["total"]
+    extender.add("a", resource(overlaps={TUN: common}, **every), resource(TUN, overlaps={ZIGBEE: common}, **large))
+    assert ("free for both" not in refusal(extender, {ZIGBEE: str(wanted), TUN: "1"})) == fits
+    assert refusal(extender) == ""
+
+
 @pytest.mark.parametrize("ending", ["a report", "time"])
 def test_a_rejection_that_the_report_does_not_explain_closes_the_node_for_that_resource(extender, later, ending):
     extender.add("a", held(1), resource(TUN))
