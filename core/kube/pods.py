@@ -118,6 +118,14 @@ class ClaimStatus(Struct, frozen=True):
     resource_claim_name: str = ""
 
 
+class RequestMapping(Struct, frozen=True):
+    resource_name: str = ""
+
+
+class ExtendedClaimStatus(ClaimStatus, frozen=True):
+    request_mappings: tuple[RequestMapping, ...] = ()
+
+
 class PodStatus(Struct, frozen=True):
     phase: str = ""
     reason: str = ""
@@ -127,7 +135,7 @@ class PodStatus(Struct, frozen=True):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resource_claim_statuses: tuple[ClaimStatus, ...] = ()
-    extended_resource_claim_status: ClaimStatus | None = None
+    extended_resource_claim_status: ExtendedClaimStatus | None = None
     """The claim that the scheduler has made for extended resources which a DeviceClass stands for."""
 
 

@@ -40,7 +40,10 @@ def node_inventory(report: NodeDevices, node: Node, agents: list[Pod], pods: Ite
     claims: Counter[str] = Counter()
     for pod in (pod for pod in pods if not pod.finished):
         claims.update(pod.claimed)
-        (claims if pod.status.extended_resource_claim_status else limits).update(pod.spec.demand)
+        made = pod.status.extended_resource_claim_status
+        mapped = {each.resource_name for each in made.request_mappings} if made else set()
+        for name, amount in pod.spec.demand.items():
+            (claims if name in mapped else limits)[name] += amount
     state = NodeState.of(node, report.status.boot_id, report.status.resources, agents)
     inventory = []
     for counts in report.status.resources:

@@ -57,4 +57,6 @@ def test_after_an_upgrade_that_maps_resources_only_a_pod_that_selects_is_rewritt
     assert install.allocated(choosy) == ["large"]
     install.create(workloads.deployment("plain", GPU))
     [plain] = wait_for("the plain pod to be bound", lambda: install.bound("plain"), 30)
-    assert plain["status"]["extendedResourceClaimStatus"]["resourceClaimName"]
+    made = plain["status"]["extendedResourceClaimStatus"]
+    assert made["resourceClaimName"]
+    assert [each["resourceName"] for each in made["requestMappings"]] == ["devwarden.io/gpu"]

@@ -33,3 +33,12 @@ def test_free_is_what_the_scheduler_would_place(counts, host, agents, pods, expe
     reported = report("node-a", resource(**{"healthy": 4, "total": 4} | counts))
     [inventory] = node_inventory(reported, node(**{"allocatable": {NAME: 4}} | host), agents, pods)
     assert (inventory.used, inventory.free, inventory.reason) == expected
+
+
+def test_a_limit_counts_as_a_claim_only_if_the_scheduler_has_made_one_for_that_resource():
+    card = "devwarden.io/gpu"
+    made = {"resourceClaimName": "made", "requestMappings": [{"resourceName": card}]}
+    both = pod("app", {NAME: 1, card: 1}, "node-a", status={"phase": "Running", "extendedResourceClaimStatus": made})
+    reported = report("node-a", resource(used=1), resource(card, used=1, api="DRA"))
+    rows = node_inventory(reported, node(allocatable={NAME: 1}), AGENTS, [both])
+    assert [row.used for row in rows] == [1, 1]
