@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 
 KEPT_SECONDS = 3600
 """How long an API server keeps an Event by default. One that could not be written by then is given up."""
+_RENEW_SECONDS = KEPT_SECONDS * 3 // 4
+RECORD_AGAIN_SECONDS = KEPT_SECONDS // 6
+"""Recorded this often, a lasting Event is renewed before it expires."""
 
 _REMEMBERED = 10_000
 _MOST_UNSENT = 10_000
@@ -42,8 +45,8 @@ def is_permanent(error: ApiError) -> bool:
 class Recorder:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._seen: dict[str, None] = {}
-        """Digests, the one that was last said at the end."""
+        self._seen: dict[str, float] = {}
+        """By digest: when it was last written. The one that was last said is at the end."""
         self._unsent: dict[str, _Unsent] = {}
         self._lock = threading.Lock()
         self._retries = Queue("events", lambda _: self.flush())
@@ -62,16 +65,20 @@ class Recorder:
         warning: bool = True,
         occasion: str = "",
         subject: str = "",
+        lasting: bool = False,
     ) -> bool:
         """Says whether this was news. It never fails the work that it describes: a failed write is retried.
 
         `occasion` tells apart two times that the same thing happened. `subject` says what is the same thing, where the
-        message may vary.
+        message may vary. A `lasting` one tells of a state, and is written again if that outlasts the Event.
         """
         metadata = about.metadata
         digest = hashlib.sha256(repr((metadata.uid, reason, subject or message, occasion)).encode()).hexdigest()[:16]
-        if self._seen_before(digest):
+        is_first, is_due = self._note(digest, lasting)
+        if not is_due:
             return False
+        if not is_first:
+            digest += f"-{int(time.time())}"
         now = timestamp(time.time())
         event = {
             "metadata": {
@@ -88,9 +95,9 @@ class Recorder:
             "lastTimestamp": now,
         }
         try:
-            is_new = self._write(event)
+            is_new = self._write(event) and is_first
         except ApiError as error:
-            is_new = True
+            is_new = is_first
             self._retry(digest, event, error)
         if is_new:
             log.info(message, extra={"reason": reason, "kind": kind.name, "object": metadata.key})
@@ -100,14 +107,15 @@ class Recorder:
         """Writes the Events that have failed so far, and raises if any fails again."""
         attempt_each(list(self._unsent), self._write_again)
 
-    def _seen_before(self, digest: str) -> bool:
+    def _note(self, digest: str, lasting: bool) -> tuple[bool, bool]:
+        """Whether it is said for the first time, and whether it is to be written."""
         with self._lock:
-            seen = digest in self._seen
-            self._seen.pop(digest, None)
-            self._seen[digest] = None
+            now, written = time.monotonic(), self._seen.pop(digest, None)
+            is_due = written is None or (lasting and now >= written + _RENEW_SECONDS)
+            self._seen[digest] = now if written is None or is_due else written
             if len(self._seen) > _REMEMBERED:
                 del self._seen[next(iter(self._seen))]
-        return seen
+        return written is None, is_due
 
     def _write(self, event: dict[str, Any]) -> bool:
         """False if it was there already."""

@@ -9,6 +9,8 @@ from msgspec.structs import force_setattr
 from core.kube.meta import Kind, Object, Struct
 
 API_VERSION = "resource.k8s.io/v1"
+NO_DEVICES_FOR_CLAIMS = "cannot allocate all claims"
+"""In kube-scheduler's refusal of a pod. It mentions claims in every other refusal too."""
 
 MAX_SLICE_DEVICES = 128
 MAX_CLAIM_DEVICES = 32

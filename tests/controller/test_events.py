@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from controller.cluster import Cluster, Settings
 from controller.reconcilers import health_events, status
+from controller.reconcilers.status.availability import _short_pools
 from controller.recorder import Recorder
 from core.kube.client import Api
 from core.kube.errors import ApiError
 from core.kube.pods import PODS
+from core.scheduling.availability import Availability
 from core.text.timestamps import timestamp
 from tests.builders import device_pool, pod, report, resource
 
@@ -126,3 +128,22 @@ def test_a_pool_gets_an_event_each_time_that_it_turns_invalid_and_none_from_a_ne
     _, again = look(leader, 3, {"type": "Accepted", "status": "True"})
     refusal = {"type": "Accepted", "status": "False", "reason": again["reason"], "message": again["message"]}
     assert look(Controller(status), 3, refusal) == []
+
+
+@pytest.mark.parametrize(("lasting", "written"), [(True, [1, 1, 2, 2, 3]), (False, [1, 1, 1, 1, 1])])
+def test_an_event_about_a_lasting_state_is_renewed_before_it_expires_and_is_news_only_once(clock, lasting, written):
+    recorder, news, names = Recorder(api := Mock(Api)), [], []
+    for _ in written:
+        news.append(recorder.record(PODS, pod(), "DeviceLost", "The pod is left running", lasting=lasting))
+        names.append(len({call.args[1]["metadata"]["name"] for call in api.create.call_args_list}))
+        clock.now += 0.4 * HOUR
+    assert (names, news) == (written, [True, False, False, False, False])
+
+
+@pytest.mark.parametrize(("cause", "told"), [("Insufficient cpu", False), ("cannot allocate all claims", True)])
+def test_devices_are_blamed_only_for_a_refusal_that_is_about_them(cause, told):
+    message = f"0/3 nodes are available: 3 {cause}. no new claims to deallocate, preemption: not helpful"
+    refused = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+    waiting = pod(limits={"devwarden.io/zigbee": 1}, status={"phase": "Pending", "conditions": [refused]})
+    pool = Availability("zigbee", "devwarden.io/zigbee", total=8, free=7, closed_nodes=1)
+    assert list(_short_pools(waiting, {pool.resource: pool})) == [pool] * told

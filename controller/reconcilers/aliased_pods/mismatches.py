@@ -27,7 +27,8 @@ def mismatch(pod: Pod, catalog: Catalog, classes: DeviceClasses) -> Mismatch | N
         return Mismatch(cause, "with the pool's own name", "RecreatedForAlias", "AliasNotRewritten")
     # In a cluster without DRA, its replacement would be refused.
     for pool in map(catalog.pools.get, sorted(demand) if classes.served else ()):
-        if pool and pool.spec.uses_dra and (pod.spec.scheduler_name == SCHEDULER or not classes.maps(pool)):
+        is_unmapped = pool and classes.cache.fresh and not classes.maps(pool)
+        if pool and pool.spec.uses_dra and (pod.spec.scheduler_name == SCHEDULER or is_unmapped):
             return Mismatch(f"The pod was created before {pool.resource} was served through DRA", "with a claim")
     for request in (part for each in pod.claim_requests.values() for part in each.parts):
         pool = catalog.find(request.resource)

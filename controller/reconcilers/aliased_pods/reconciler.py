@@ -14,6 +14,7 @@ from prometheus_client import Counter
 from controller.admission import webhooks
 from controller.cluster import Cluster
 from controller.reconcilers.aliased_pods.mismatches import Mismatch, mismatch
+from controller.recorder import RECORD_AGAIN_SECONDS
 from controller.recreation import is_replaced, recreate
 from core.kube.pods import PODS, Pod
 from core.names import NAMESPACE
@@ -75,7 +76,7 @@ class AliasedPodReconciler:
         for pod, why in stuck.values():
             if skip_reason := self._skip_reason(pod, why):
                 message = f"{why.cause}: delete it and create it again ({skip_reason})"
-                self._cluster.events.record(PODS, pod, why.left, message)
+                self._cluster.events.record(PODS, pod, why.left, message, lasting=True)
             elif self._join_round(pod, frozenset(stuck), now):
                 due.append((pod, why))
             else:
@@ -83,7 +84,9 @@ class AliasedPodReconciler:
         for pod, why in due[:PODS_PER_SECOND]:
             self._not_before = now + 1
             self._recreate(pod, why)
-        return 1.0 if waiting or len(due) > PODS_PER_SECOND else None
+        if waiting or len(due) > PODS_PER_SECOND:
+            return 1.0
+        return RECORD_AGAIN_SECONDS if len(stuck) > len(due) else None
 
     def _current_entry(self) -> webhooks.Entry | None:
         configuration = self.configurations.get(webhooks.NAME)

@@ -69,7 +69,7 @@ class ClaimTemplateReconciler:
             if error.code in (400, 403, 422):
                 message = f"The pod waits for the ResourceClaimTemplate for its {request.resource}: {error}"
                 for pod, _ in waiting:
-                    cluster.events.record(PODS, pod, "ClaimTemplateRefused", message)
+                    cluster.events.record(PODS, pod, "ClaimTemplateRefused", message, lasting=True)
                 return _REFUSED_RETRY_SECONDS
             if error.code != 409:
                 raise

@@ -20,6 +20,7 @@ from controller.reconcilers.eviction.request import Outcome, evict, force
 from controller.reconcilers.eviction.unprepared import UnpreparedHolders
 from controller.reconcilers.eviction.virtual_machines import VmState, vm_state
 from controller.reconcilers.eviction.volumes import local_claims
+from controller.recorder import RECORD_AGAIN_SECONDS
 from controller.serial_index import SerialIndex
 from core.catalog.pools import Pool
 from core.kube.pods import PODS, Pod
@@ -80,6 +81,7 @@ class EvictionReconciler:
             against = objections(pod, candidate.pool, dry_run=dry_run, unprepared=candidate.unprepared, vm=vm)
             if text := "; ".join(against):
                 self._record_event(candidate, "reported", candidate.reason, f"The pod is left {state}: {text}")
+                waits.append(RECORD_AGAIN_SECONDS)
             else:
                 to_evict.setdefault(candidate.pod.metadata.uid, candidate)
         return min(filter(None, [*waits, *attempt_each(to_evict.values(), self._evict)]), default=None)
@@ -164,7 +166,7 @@ class EvictionReconciler:
 
     def _record_event(self, candidate: Candidate, result: str, reason: str, outcome: str) -> None:
         message = f"{candidate.cause}. {outcome}"
-        if self._cluster.events.record(PODS, candidate.pod, reason, message, occasion=candidate.occasion):
+        if self._cluster.events.record(PODS, candidate.pod, reason, message, occasion=candidate.occasion, lasting=True):
             _EVICTIONS.labels(candidate.pool.resource, result).inc()
 
     def _track_lost(self, node: str, candidates: list[Candidate]) -> None:

@@ -1,18 +1,18 @@
 """Tells users without rights on the cluster what is free, in a ConfigMap, and why their pods wait, in Events."""
 
 import logging
-import time
 from collections.abc import Iterator
 
 import msgspec
 
 from controller.cluster import Cluster
 from controller.reconcilers.status.inventory_cache import InventoryCache
-from controller.recorder import KEPT_SECONDS
+from controller.recorder import RECORD_AGAIN_SECONDS
 from core.apis.nodedevices import NodeDevices
 from core.kube.errors import ApiError
 from core.kube.meta import find_condition
 from core.kube.pods import PODS, Pod
+from core.kube.resource_api import NO_DEVICES_FOR_CLAIMS
 from core.names import NAMESPACE, REFUSAL_PREFIX
 from core.scheduling.availability import CONFIG_MAPS, FILE, KEY, NAME, Availability, availability
 from core.scheduling.eligibility import unschedulable_reason
@@ -21,8 +21,6 @@ from core.scheduling.inventory import Inventory
 log = logging.getLogger(__name__)
 
 _COALESCE_SECONDS = 1.0
-# A pod may wait for longer than its Event is kept.
-_RENEW_SECONDS = KEPT_SECONDS * 3 // 4
 
 
 class AvailabilityReconciler:
@@ -42,7 +40,7 @@ class AvailabilityReconciler:
         for pod, pool in waiting:
             self._tell(pod, pool)
         self._publish(list(pools.values()))
-        return _RENEW_SECONDS / 4 if waiting else None
+        return RECORD_AGAIN_SECONDS if waiting else None
 
     def _count(self) -> dict[str, Availability]:
         cluster = self._cluster
@@ -58,8 +56,7 @@ class AvailabilityReconciler:
     def _tell(self, pod: Pod, pool: Availability) -> None:
         troubles = "; ".join(pool.troubles())
         message = f"The pod waits, and {troubles}. {pool.used} of its {pool.total} shares are in use"
-        occasion = str(int(time.time() // _RENEW_SECONDS))
-        self._cluster.events.record(PODS, pod, "DevicesOutOfService", message, subject=troubles, occasion=occasion)
+        self._cluster.events.record(PODS, pod, "DevicesOutOfService", message, subject=troubles, lasting=True)
 
     def _publish(self, pools: list[Availability]) -> None:
         api, data = self._cluster.api, {FILE: msgspec.json.encode(pools).decode()}
@@ -85,6 +82,6 @@ def _short_pools(pod: Pod, pools: dict[str, Availability]) -> Iterator[Availabil
     """Those with devices out of service, unless the scheduler refused the pod for something else."""
     refusal = "" if pod.metadata.deletion_timestamp else _refusal(pod)
     for resource in pod.spec.demand + pod.claimed if refusal else ():
-        about_devices = resource in refusal or REFUSAL_PREFIX in refusal or "claims" in refusal
+        about_devices = any(sign in refusal for sign in (resource, REFUSAL_PREFIX, NO_DEVICES_FOR_CLAIMS))
         if about_devices and (pool := pools.get(resource)) and any(pool.troubles()):
             yield pool

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from controller.cluster import Cluster
 from controller.reconcilers.waiting_claims.requeue import Requeuer
 from controller.reconcilers.waiting_claims.shortage import Supply
+from controller.recorder import RECORD_AGAIN_SECONDS
 from core.catalog.pools import Pool
 from core.dra.names import class_name
 from core.kube.cache import Caches
@@ -64,9 +65,11 @@ class WaitingClaimReconciler:
                 message = (
                     f"{shortage.message}. `devwarden why -n {pod.metadata.namespace} {pod.metadata.name}` has more"
                 )
-                cluster.events.record(PODS, pod, "WaitingForDevice", message, subject=f"{wish} {shortage.kind}")
+                subject = f"{wish} {shortage.kind}"
+                cluster.events.record(PODS, pod, "WaitingForDevice", message, subject=subject, lasting=True)
                 short.add(pod.metadata.uid)
-        return self._requeuer.run((pod, name) for pod, (name, _), _ in wishes if pod.metadata.uid not in short)
+        again = self._requeuer.run((pod, name) for pod, (name, _), _ in wishes if pod.metadata.uid not in short)
+        return RECORD_AGAIN_SECONDS if again is None and short else again
 
     def _wishes(self, pod: Pod, pools: dict[str, Pool]) -> Counter[_Wish]:
         """Less the requests that have alternatives, or that take no device away."""

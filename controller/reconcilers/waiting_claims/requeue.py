@@ -13,11 +13,10 @@ from controller.retry_times import RetryTimes
 from core.kube.client import Api
 from core.kube.meta import find_condition
 from core.kube.pods import Pod
-from core.kube.resource_api import DEVICE_CLASSES
+from core.kube.resource_api import DEVICE_CLASSES, NO_DEVICES_FOR_CLAIMS
 
 # The scheduler's watches may come back a minute later than this process's.
 _AFTER_SECONDS = (5.0, 20.0, 65.0)
-_NO_DEVICES = "cannot allocate all claims"
 
 
 class Requeuer:
@@ -48,4 +47,4 @@ class Requeuer:
 
 def _was_refused_devices(pod: Pod) -> bool:
     scheduled = find_condition(pod.status.conditions, "PodScheduled")
-    return scheduled is not None and _NO_DEVICES in scheduled.message
+    return scheduled is not None and NO_DEVICES_FOR_CLAIMS in scheduled.message

@@ -5,6 +5,7 @@ import pytest
 
 from controller.admission import webhooks
 from controller.cluster import Cluster, Settings
+from controller.reconcilers.aliased_pods.mismatches import mismatch
 from controller.reconcilers.aliased_pods.reconciler import (
     PODS_PER_SECOND,
     ROUND_SECONDS,
@@ -12,6 +13,7 @@ from controller.reconcilers.aliased_pods.reconciler import (
     SETTLE_SECONDS,
     AliasedPodReconciler,
 )
+from controller.recorder import RECORD_AGAIN_SECONDS
 from core.kube.client import Api
 from core.kube.errors import ApiError
 from tests.builders import device_pool, pod
@@ -41,8 +43,8 @@ class World:
         self.cluster.pods.put(new.metadata.key, new)
 
     def run(self):
-        """As the queue would, until nothing is due."""
-        while (again := self.reconciler.reconcile()) is not None:
+        """As the queue would, until nothing is due but the renewal of an Event."""
+        while (again := self.reconciler.reconcile()) not in (None, RECORD_AGAIN_SECONDS):
             self.now += again
         return self
 
@@ -136,3 +138,12 @@ def test_a_jobs_pod_that_has_changed_meanwhile_is_not_deleted():
     with pytest.raises(ApiError):
         world.run()
     assert world.deleted == []
+
+
+def test_a_limit_on_a_dra_pool_is_no_mismatch_while_its_class_cannot_be_seen():
+    cluster = Cluster(None, Settings())
+    cluster.catalog.device_pools.put("gpu", device_pool("gpu", api="DRA"))
+    waiting = pod(limits={"devwarden.io/gpu": 1}, schedulerName="default-scheduler")
+    assert mismatch(waiting, cluster.catalog.current, cluster.device_classes)
+    cluster.device_classes.cache._set_fresh(False)
+    assert mismatch(waiting, cluster.catalog.current, cluster.device_classes) is None

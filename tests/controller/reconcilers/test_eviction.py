@@ -10,6 +10,7 @@ from controller.reconcilers.eviction.objections import objections
 from controller.reconcilers.eviction.rate_limit import RateLimiter
 from controller.reconcilers.eviction.reconciler import EvictionReconciler
 from controller.reconcilers.eviction.request import Outcome, read_refusal
+from controller.recorder import RECORD_AGAIN_SECONDS
 from controller.serial_index import SerialIndex
 from core.kube.errors import ApiError
 from tests.builders import device_pool, node, pod, pool, report, resource
@@ -144,7 +145,7 @@ def test_a_dry_run_records_an_event_and_makes_no_request():
     cluster, evictions = controller(report("node-a", stick("Missing", **LOST)), dry_run=True)
     messages = []
     cluster.events.record = lambda kind, about, reason, message, **_: messages.append(message)
-    assert evictions.reconcile("node-a") is None
+    assert evictions.reconcile("node-a") == RECORD_AGAIN_SECONDS
     [message] = messages
     assert message.endswith("The pod is left running: the controller runs with --dry-run")
 
