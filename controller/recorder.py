@@ -110,12 +110,13 @@ class Recorder:
     def _note(self, digest: str, lasting: bool) -> tuple[bool, bool]:
         """Whether it is said for the first time, and whether it is to be written."""
         with self._lock:
-            now, written = time.monotonic(), self._seen.pop(digest, None)
-            is_due = written is None or (lasting and now >= written + _RENEW_SECONDS)
-            self._seen[digest] = now if written is None or is_due else written
+            now, is_first = time.monotonic(), digest not in self._seen
+            written = self._seen.pop(digest, now)
+            is_due = is_first or (lasting and now >= written + _RENEW_SECONDS)
+            self._seen[digest] = now if is_due else written
             if len(self._seen) > _REMEMBERED:
                 del self._seen[next(iter(self._seen))]
-        return written is None, is_due
+        return is_first, is_due
 
     def _write(self, event: dict[str, Any]) -> bool:
         """False if it was there already."""

@@ -16,8 +16,7 @@ def device_cpus(container: DraftContainer, catalog: Catalog) -> dict[str, int]:
 
 def pinnable(pod: Draft) -> bool:
     """The static CPU policy serves only a Guaranteed pod without pod-level resources."""
-    own = pod.spec.get("resources") or {}
-    return not (own.get("requests") or own.get("limits")) and all(map(_guaranteed, pod.containers))
+    return not (pod.amounts("requests") or pod.amounts("limits")) and all(map(_guaranteed, pod.containers))
 
 
 def kubelet_cpus(container: DraftContainer) -> int:

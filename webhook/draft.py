@@ -144,6 +144,10 @@ class Draft:
     def claims(self) -> list[Json]:
         return list(self.spec.get("resourceClaims", ()))
 
+    def amounts(self, section: str) -> Amounts:
+        """Its pod-level `requests` or `limits`."""
+        return (self.spec.get("resources") or {}).get(section) or {}
+
     @property
     def claim_requests(self) -> dict[str, ClaimRequest]:
         """The claims that the webhook has made already, by name."""

@@ -69,7 +69,7 @@ def _keep_cpu(pod: Draft, container: DraftContainer, before: DraftContainer, cou
 
 def _keep_pod_cpu(pod: Draft, old: Draft, counts: list[int]) -> None:
     for section in ("limits", "requests"):
-        amounts, raised = ((each.spec.get("resources") or {}).get(section) or {} for each in (pod, old))
+        amounts, raised = pod.amounts(section), old.amounts(section)
         if _is_raise(amount_of("cpu", raised) - amount_of("cpu", amounts), counts):
             pod.set(("spec", "resources", section, "cpu"), raised["cpu"])
 

@@ -1,7 +1,6 @@
 """`check` on a node of the cluster. The config is read here, and narrowed by the node's labels as its agent would."""
 
 import dataclasses
-import hashlib
 
 import msgspec
 from msgspec.structs import replace
@@ -12,6 +11,7 @@ from cli.check.survey import Candidate, manifest
 from cli.node_pod import INPUT_FILE, NodePod
 from core.apis.devicepool import DevicePool
 from core.catalog.pools import Catalog, Pool, for_node
+from core.dra.names import digested
 from core.errors import UserError
 from core.kube.meta import LabelSelector, ObjectMeta
 from core.kube.nodes import Node
@@ -59,7 +59,6 @@ def _tied_to(node: Node, candidate: Candidate) -> Candidate:
     name = f"{candidate.pool['metadata']['name']}-{pool_name(hostname, {})}"
     if len(name) > _LONGEST_NAME:
         # Host names tend to differ only at their ends.
-        digest = hashlib.sha256(f"{name} {hostname}".encode()).hexdigest()[:6]
-        name = f"{name[: _LONGEST_NAME - 7].rstrip('-')}-{digest}"
+        name = digested(f"{name} {hostname}", _LONGEST_NAME)
     spec = {"nodeSelector": {"matchLabels": {_HOSTNAME: hostname}}, **candidate.pool["spec"]}
     return dataclasses.replace(candidate, pool=candidate.pool | {"metadata": {"name": name}, "spec": spec}, local=False)

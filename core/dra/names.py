@@ -42,7 +42,7 @@ def slice_pool(node: str, resource: str) -> str:
 
 
 def slice_name(node: str, resource: str, index: int) -> str:
-    return f"{_digested(f'{node}/{resource}', _MAX_LABEL)}-{index:03}"
+    return f"{digested(f'{node}/{resource}', _MAX_LABEL)}-{index:03}"
 
 
 def device_name(share: str) -> str:
@@ -51,10 +51,10 @@ def device_name(share: str) -> str:
 
 
 def _fitted(text: str, pattern: str, limit: int) -> str:
-    return text if len(text) <= limit and re.fullmatch(pattern, text) else _digested(text, limit)
+    return text if len(text) <= limit and re.fullmatch(pattern, text) else digested(text, limit)
 
 
-def _digested(text: str, limit: int) -> str:
+def digested(text: str, limit: int) -> str:
     """A DNS label: as much of the text as fits, and a hash of the whole."""
     legible = re.sub("[^a-z0-9]+", "-", text.lower())[: limit - _DIGEST_LENGTH - 1].strip("-")
     digest = hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:_DIGEST_LENGTH]

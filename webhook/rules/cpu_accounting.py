@@ -50,7 +50,7 @@ def _raise_container(pod: Draft, container: DraftContainer, request: Fraction, c
 def _raise_pod(pod: Draft, added: Fraction) -> None:
     """Pod-level resources must cover the containers'."""
     for section in ("requests", "limits"):
-        if "cpu" in (amounts := (pod.spec.get("resources") or {}).get(section) or {}):
+        if "cpu" in (amounts := pod.amounts(section)):
             pod.set(("spec", "resources", section, "cpu"), _text(amount_of("cpu", amounts) + added))
 
 
